@@ -1,11 +1,9 @@
 //! CTEs, subqueries in FROM and overridden SQL as views of their own, called parts. Whatever can follow
 //! a view can then follow them too. The part `S` of the node `FCT` is called `FCT[S]`.
 
-use std::ops::ControlFlow;
-
 use sqlparser::ast::{
-    Expr, Ident, ObjectName, Query, Select, SelectItem, SelectItemQualifiedWildcardKind, SetExpr, SetOperator,
-    SetQuantifier, TableAlias, TableFactor, visit_relations,
+    Expr, Ident, Query, Select, SelectItem, SelectItemQualifiedWildcardKind, SetExpr, SetOperator, SetQuantifier,
+    TableAlias, TableFactor,
 };
 
 use super::{
@@ -161,11 +159,7 @@ impl<'g> Unfolding<'g> {
         let mut ctes = outer.clone();
         for cte in query.with.take().into_iter().flat_map(|with| with.cte_tables) {
             let name = stored(&cte.alias.name);
-            let names_itself = |table: &ObjectName| match tree::bare_name(table) {
-                Some(read) if read == name => ControlFlow::Break(()),
-                _ => ControlFlow::Continue(()),
-            };
-            if visit_relations(&cte.query, names_itself).is_break() {
+            if tree::reads(&cte.query, &name) {
                 return None;
             }
             let table = self.part(&name, *cte.query, &column_names(&cte.alias), &ctes)?;

@@ -12,3 +12,4 @@ pub mod selector;
 pub mod statement;
 pub mod template;
 pub mod tree;
+pub mod walk;

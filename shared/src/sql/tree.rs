@@ -1,13 +1,14 @@
 //! Questions about expressions. Call all of this inside `parse::with_room`.
 
-use std::ops::ControlFlow;
-
 use sqlparser::ast::{
-    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, Query, Select, TableAlias,
-    TableFactor, Visit, VisitMut, Visitor, VisitorMut, visit_expressions, visit_expressions_mut,
+    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, Select, TableAlias,
+    TableFactor, Visit, VisitMut,
 };
 
-use super::name::TableName;
+use super::{
+    name::TableName,
+    walk::{self, Part, Step, walk},
+};
 
 const AGGREGATES: &str = "ANY_VALUE APPROX_COUNT_DISTINCT APPROX_PERCENTILE ARRAY_AGG ARRAYAGG ARRAY_UNIQUE_AGG AVG BOOLAND_AGG BOOLOR_AGG \
     CORR COUNT COUNT_IF HASH_AGG LISTAGG MAX MAX_BY MEDIAN MIN MIN_BY MODE OBJECT_AGG PERCENTILE_CONT PERCENTILE_DISC STDDEV STDDEV_POP \
@@ -44,11 +45,7 @@ pub fn spans_rows(function: &Function) -> bool {
 }
 
 fn calls(expr: &Expr, test: impl Fn(&Function) -> bool) -> bool {
-    let found = visit_expressions(expr, |expr| match expr {
-        Expr::Function(function) if test(function) => ControlFlow::Break(()),
-        _ => ControlFlow::Continue(()),
-    });
-    found.is_break()
+    walk::any(expr, |step| matches!(step, Step::Expr(Expr::Function(function)) if test(function)))
 }
 
 /// Whether `expr` has a value for each input row, with no aggregate or window in it.
@@ -77,14 +74,14 @@ pub fn is_bare_function(name: &Ident) -> bool {
 /// Every column that `tree` names, subqueries included.
 pub fn columns_in(tree: &impl Visit) -> Vec<ColumnName> {
     let (mut columns, mut units) = (Vec::new(), Vec::new());
-    let _ = visit_expressions(tree, |expr| {
+    walk(tree, |step| {
+        let Step::Expr(expr) = step else { return };
         match expr {
             Expr::Function(function) => units.extend(unit_of(function).map(std::ptr::from_ref)),
             Expr::Identifier(name) if units.contains(&std::ptr::from_ref(expr)) || is_bare_function(name) => {}
             Expr::Identifier(_) | Expr::CompoundIdentifier(_) => columns.extend(as_column(expr)),
             _ => {}
         }
-        ControlFlow::<()>::Continue(())
     });
     columns
 }
@@ -110,55 +107,28 @@ pub fn as_column(expr: &Expr) -> Option<ColumnName> {
 /// Calls `visit` on the outermost expressions within `tree`, leaving out subqueries.
 /// `skip` levels are passed over first: 1 gives an expression's own operands.
 pub fn each_outermost(tree: &impl Visit, skip: usize, visit: &mut dyn FnMut(&Expr)) {
-    struct Outermost<'a> {
-        depth: usize,
-        queries: usize,
-        skip: usize,
-        visit: &'a mut dyn FnMut(&Expr),
-    }
-
-    impl Visitor for Outermost<'_> {
-        type Break = ();
-
-        fn pre_visit_query(&mut self, _: &Query) -> ControlFlow<()> {
-            self.queries += 1;
-            ControlFlow::Continue(())
-        }
-
-        fn post_visit_query(&mut self, _: &Query) -> ControlFlow<()> {
-            self.queries -= 1;
-            ControlFlow::Continue(())
-        }
-
-        fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<()> {
-            if self.depth == self.skip && self.queries == 0 {
-                (self.visit)(expr);
+    let (mut depth, mut queries) = (0, 0);
+    walk(tree, |step| match step {
+        Step::Query(_) => queries += 1,
+        Step::AfterQuery => queries -= 1,
+        Step::Expr(expr) => {
+            if depth == skip && queries == 0 {
+                visit(expr);
             }
-            self.depth += 1;
-            ControlFlow::Continue(())
+            depth += 1;
         }
-
-        fn post_visit_expr(&mut self, _: &Expr) -> ControlFlow<()> {
-            self.depth -= 1;
-            ControlFlow::Continue(())
-        }
-    }
-
-    let _ = tree.visit(&mut Outermost { depth: 0, queries: 0, skip, visit });
+        Step::AfterExpr(_) => depth -= 1,
+        _ => {}
+    });
 }
 
 pub fn has_subquery(tree: &impl Visit) -> bool {
-    struct AnyQuery;
+    walk::any(tree, |step| matches!(step, Step::Query(_)))
+}
 
-    impl Visitor for AnyQuery {
-        type Break = ();
-
-        fn pre_visit_query(&mut self, _: &Query) -> ControlFlow<()> {
-            ControlFlow::Break(())
-        }
-    }
-
-    tree.visit(&mut AnyQuery).is_break()
+/// Whether `tree` reads a table or CTE by this name alone.
+pub fn reads(tree: &impl Visit, name: &str) -> bool {
+    walk::any(tree, |step| matches!(step, Step::Table(table) if bare_name(table).is_some_and(|table| table == name)))
 }
 
 /// The stored form of a name of one part, such as a CTE's.
@@ -184,29 +154,17 @@ type OtherName<'a> = &'a mut dyn FnMut(&ObjectName) -> Option<Vec<String>>;
 
 /// Reads each table for which `other` has the parts of another name from there, under the alias that it had.
 pub fn redirect(tree: &mut impl VisitMut, other: OtherName) {
-    struct Redirect<'a>(OtherName<'a>);
-
-    impl VisitorMut for Redirect<'_> {
-        type Break = ();
-
-        fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<()> {
-            if let TableFactor::Table { name, alias, .. } = factor
-                && let Some(called) = name.0.last().and_then(|part| part.as_ident()).cloned()
-                && let Some(parts) = (self.0)(name)
-            {
-                alias.get_or_insert(TableAlias { explicit: false, name: called, columns: Vec::new(), at: None });
-                // Quoted names keep their escapes in these trees.
-                *name = parts
-                    .iter()
-                    .map(|part| Ident::with_quote('"', part.replace('"', "\"\"")))
-                    .collect::<Vec<_>>()
-                    .into();
-            }
-            ControlFlow::Continue(())
+    walk::edit(tree, |part| {
+        if let Part::Source(TableFactor::Table { name, alias, .. }) = part
+            && let Some(called) = name.0.last().and_then(|part| part.as_ident()).cloned()
+            && let Some(parts) = other(name)
+        {
+            alias.get_or_insert(TableAlias { explicit: false, name: called, columns: Vec::new(), at: None });
+            // Quoted names keep their escapes in these trees.
+            *name =
+                parts.iter().map(|part| Ident::with_quote('"', part.replace('"', "\"\""))).collect::<Vec<_>>().into();
         }
-    }
-
-    let _ = tree.visit(&mut Redirect(other));
+    });
 }
 
 /// The conditions that AND joins in `expr`.
@@ -224,10 +182,11 @@ pub fn conjuncts(expr: &Expr) -> Vec<&Expr> {
 
 /// Replaces each expression within `tree` for which `replace` has another, innermost first.
 pub fn rewrite(tree: &mut impl VisitMut, mut replace: impl FnMut(&Expr) -> Option<Expr>) {
-    let _ = visit_expressions_mut(tree, |expr| {
-        if let Some(replacement) = replace(expr) {
+    walk::edit(tree, |part| {
+        if let Part::Expr(expr) = part
+            && let Some(replacement) = replace(expr)
+        {
             *expr = replacement;
         }
-        ControlFlow::<()>::Continue(())
     });
 }

@@ -1,16 +1,16 @@
 //! Walks a query's tree: every part must be a query, and every source of rows a kind that only reads.
 
 use std::collections::BTreeSet;
-use std::ops::ControlFlow;
 
 use sqlparser::ast::{
-    Expr, FunctionArg, FunctionArgExpr, Ident, ObjectName, ObjectNamePart, Query, Select, SetExpr, Statement,
-    TableAlias, TableFactor, Value, Visit, Visitor,
+    Expr, FunctionArg, FunctionArgExpr, Ident, ObjectName, ObjectNamePart, Query, Select, SetExpr, TableAlias,
+    TableFactor, Value,
 };
 use sqlparser::tokenizer::{Location, Token};
 
 use super::names;
 use super::refusal::Refusal;
+use crate::sql::walk::{Step, try_walk};
 
 /// Where names stand that look like refused calls but are not: an allowed table function, an IDENTIFIER that names a
 /// table, or an alias before its list of columns.
@@ -18,10 +18,8 @@ pub type Vouched = BTreeSet<Location>;
 
 pub fn check(query: &Query) -> Result<Vouched, Refusal> {
     let mut walk = Walk::default();
-    match query.visit(&mut walk) {
-        ControlFlow::Continue(()) => Ok(walk.vouched),
-        ControlFlow::Break(refusal) => Err(refusal),
-    }
+    try_walk(query, |step| walk.step(step))?;
+    Ok(walk.vouched)
 }
 
 #[derive(Default)]
@@ -29,45 +27,22 @@ struct Walk {
     vouched: Vouched,
 }
 
-impl Visitor for Walk {
-    type Break = Refusal;
-
-    fn pre_visit_statement(&mut self, _: &Statement) -> ControlFlow<Refusal> {
-        ControlFlow::Break(Refusal::Write("A statement inside the query".to_owned()))
-    }
-
-    fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<Refusal> {
-        flow(self.query(query))
-    }
-
-    fn pre_visit_select(&mut self, select: &Select) -> ControlFlow<Refusal> {
-        match select {
-            Select { into: Some(_), .. } => ControlFlow::Break(Refusal::Into),
-            _ if !select.lateral_views.is_empty() => ControlFlow::Break(Refusal::Unsupported("LATERAL VIEW")),
-            _ => ControlFlow::Continue(()),
-        }
-    }
-
-    fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<Refusal> {
-        match expr {
-            // Its argument would escape the checks on sources.
-            Expr::Function(function) if is_table_keyword(&function.name) => {
-                ControlFlow::Break(Refusal::Unsupported("TABLE(...) outside FROM"))
-            }
-            _ => ControlFlow::Continue(()),
-        }
-    }
-
-    fn pre_visit_table_factor(&mut self, source: &TableFactor) -> ControlFlow<Refusal> {
-        flow(self.source(source))
-    }
-}
-
-fn flow(result: Result<(), Refusal>) -> ControlFlow<Refusal> {
-    result.err().map_or(ControlFlow::Continue(()), ControlFlow::Break)
-}
-
 impl Walk {
+    fn step(&mut self, step: Step) -> Result<(), Refusal> {
+        match step {
+            Step::Statement => Err(Refusal::Write("A statement inside the query".to_owned())),
+            Step::Query(query) => self.query(query),
+            Step::Select(Select { into: Some(_), .. }) => Err(Refusal::Into),
+            Step::Select(select) if !select.lateral_views.is_empty() => Err(Refusal::Unsupported("LATERAL VIEW")),
+            // Its argument would escape the checks on sources.
+            Step::Expr(Expr::Function(function)) if is_table_keyword(&function.name) => {
+                Err(Refusal::Unsupported("TABLE(...) outside FROM"))
+            }
+            Step::Source(source) => self.source(source),
+            _ => Ok(()),
+        }
+    }
+
     fn query(&mut self, query: &Query) -> Result<(), Refusal> {
         if !query.locks.is_empty() {
             return Err(Refusal::Lock);

@@ -1,12 +1,9 @@
 //! The columns that an expression names, and its type.
 
-use std::{
-    collections::{BTreeSet, HashMap, HashSet},
-    ops::ControlFlow,
-};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use sqlparser::ast::{
-    self, AccessExpr, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, Query, Visit, Visitor,
+    self, AccessExpr, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, Query, Visit,
 };
 
 use super::{
@@ -18,9 +15,9 @@ use crate::{
         rows::{Field, Slot, Value},
         types::{Type, infer},
     },
-    error::{Error, Result},
+    error::Result,
     names,
-    sql::{name::Quoted, tree},
+    sql::{name::Quoted, tree, walk},
 };
 
 /// What a part of the tree uses.
@@ -57,7 +54,8 @@ impl Reader<'_> {
             current: std::ptr::null(),
             queries: 0,
         };
-        tree.visit(&mut resolver).break_value().map_or(Ok(resolver.uses), Err)
+        walk::try_walk(tree, |step| resolver.step(step))?;
+        Ok(resolver.uses)
     }
 
     /// The field has a name only if `expr` is a column.
@@ -248,31 +246,22 @@ impl Resolver<'_, '_, '_> {
     }
 }
 
-fn flow(outcome: Result<()>) -> ControlFlow<Error> {
-    outcome.map_or_else(ControlFlow::Break, ControlFlow::Continue)
-}
-
-impl Visitor for Resolver<'_, '_, '_> {
-    type Break = Error;
-
-    fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<Error> {
-        self.queries += 1;
-        flow(if self.queries == 1 { self.subquery(query) } else { Ok(()) })
-    }
-
-    fn post_visit_query(&mut self, _: &Query) -> ControlFlow<Error> {
-        self.queries -= 1;
-        ControlFlow::Continue(())
-    }
-
-    fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<Error> {
-        flow(if self.queries == 0 { self.enter(expr) } else { Ok(()) })
-    }
-
-    fn post_visit_expr(&mut self, expr: &Expr) -> ControlFlow<Error> {
-        if let (Expr::Lambda(lambda), 0) = (expr, self.queries) {
-            self.lambda_parameters.truncate(self.lambda_parameters.len() - lambda.params.len());
+impl Resolver<'_, '_, '_> {
+    fn step(&mut self, step: walk::Step) -> Result<()> {
+        match step {
+            walk::Step::Query(query) => {
+                self.queries += 1;
+                if self.queries == 1 {
+                    self.subquery(query)?;
+                }
+            }
+            walk::Step::AfterQuery => self.queries -= 1,
+            walk::Step::Expr(expr) if self.queries == 0 => self.enter(expr)?,
+            walk::Step::AfterExpr(Expr::Lambda(lambda)) if self.queries == 0 => {
+                self.lambda_parameters.truncate(self.lambda_parameters.len() - lambda.params.len());
+            }
+            _ => {}
         }
-        ControlFlow::Continue(())
+        Ok(())
     }
 }

@@ -1,8 +1,6 @@
 //! CTEs. Each becomes a step, unless it stands where it could use the columns of an outer query.
 
-use std::ops::ControlFlow;
-
-use sqlparser::ast::{self, SetExpr, TableAlias, Visit, With, visit_relations};
+use sqlparser::ast::{self, SetExpr, TableAlias, With};
 
 use super::{Frame, Reader, leftmost};
 use crate::{
@@ -11,7 +9,10 @@ use crate::{
         rows::{Field, Form, Origin, Rows, Step},
     },
     error::Result,
-    sql::{name, tree},
+    sql::{
+        name,
+        tree::{self, reads},
+    },
 };
 
 /// A recursion can add a decimal place each round, up to Snowflake's twelve.
@@ -23,12 +24,6 @@ pub struct Cte {
     pub fields: Vec<Field>,
     pub is_open: bool,
     pub step: Option<usize>,
-}
-
-fn reads(tree: &impl Visit, name: &str) -> bool {
-    let is_it = |table: &_| tree::bare_name(table).is_some_and(|table| table == name);
-    visit_relations(tree, |table| if is_it(table) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        .is_break()
 }
 
 impl Reader<'_> {

@@ -1,12 +1,11 @@
 //! How large and deep SQL may be, and a stack that is enough for whatever is within those limits.
 
-use std::ops::ControlFlow;
-
-use sqlparser::ast::{Expr, Query, SetExpr, TableFactor, Visit, Visitor};
+use sqlparser::ast::{SetExpr, Visit};
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::error::ParseError;
+use crate::sql::walk::{Step, try_walk};
 
 pub const MAX_SQL_BYTES: usize = 256 * 1024;
 /// Levels of brackets.
@@ -63,58 +62,19 @@ pub fn check_tokens(tokens: &[TokenWithSpan]) -> Result<(), ParseError> {
     Ok(())
 }
 
-pub(super) fn check_tree(tree: &impl Visit) -> Result<(), ParseError> {
-    match tree.visit(&mut Gauge::default()) {
-        ControlFlow::Continue(()) => Ok(()),
-        ControlFlow::Break(()) => Err(ParseError::TooDeep),
-    }
-}
-
 /// Walks a tree no deeper than the limit.
-#[derive(Default)]
-struct Gauge {
-    depths: Vec<usize>,
-}
-
-impl Gauge {
-    fn descend(&mut self, levels: usize) -> ControlFlow<()> {
-        let depth = self.depths.last().unwrap_or(&0) + levels;
-        self.depths.push(depth);
-        if depth > MAX_DEPTH { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    }
-
-    fn ascend(&mut self) -> ControlFlow<()> {
-        self.depths.pop();
-        ControlFlow::Continue(())
-    }
-}
-
-impl Visitor for Gauge {
-    type Break = ();
-
-    fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<()> {
-        self.descend(set_operation_depth(&query.body))
-    }
-
-    fn post_visit_query(&mut self, _: &Query) -> ControlFlow<()> {
-        self.ascend()
-    }
-
-    fn pre_visit_table_factor(&mut self, _: &TableFactor) -> ControlFlow<()> {
-        self.descend(1)
-    }
-
-    fn post_visit_table_factor(&mut self, _: &TableFactor) -> ControlFlow<()> {
-        self.ascend()
-    }
-
-    fn pre_visit_expr(&mut self, _: &Expr) -> ControlFlow<()> {
-        self.descend(1)
-    }
-
-    fn post_visit_expr(&mut self, _: &Expr) -> ControlFlow<()> {
-        self.ascend()
-    }
+pub(super) fn check_tree(tree: &impl Visit) -> Result<(), ParseError> {
+    let mut depths = Vec::new();
+    try_walk(tree, |step| {
+        let depth = depths.last().copied().unwrap_or(0);
+        match step {
+            Step::Query(query) => depths.push(depth + set_operation_depth(&query.body)),
+            Step::Source(_) | Step::Expr(_) => depths.push(depth + 1),
+            Step::AfterQuery | Step::AfterSource | Step::AfterExpr(_) => drop(depths.pop()),
+            Step::Statement | Step::Select(_) | Step::Table(_) => {}
+        }
+        if depths.last() > Some(&MAX_DEPTH) { Err(ParseError::TooDeep) } else { Ok(()) }
+    })
 }
 
 /// The visitor has no hook for set operations.
