@@ -15,7 +15,7 @@ use axum::http::{HeaderMap, header};
 use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use tokio::net::TcpListener;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 pub use self::faults::{Fault, FaultKind};
 pub use self::snowflake::Statement;
@@ -66,6 +66,8 @@ struct Shared {
     requests: Mutex<Vec<Request>>,
     tally: Mutex<traffic::Tally>,
     executions: Mutex<Vec<Execution>>,
+    /// Told whenever a statement gets its outcome.
+    settled: Notify,
     /// By `Service`.
     in_flight: [Gauge; 2],
 }
@@ -136,6 +138,7 @@ impl Sandbox {
             requests: Mutex::default(),
             tally: Mutex::default(),
             executions: Mutex::default(),
+            settled: Notify::new(),
             in_flight: Default::default(),
         });
         let observed = |service| middleware::from_fn_with_state((shared.clone(), service), traffic::observe);

@@ -1,5 +1,7 @@
 //! The views of INFORMATION_SCHEMA, made from the catalog at each use.
 
+use std::collections::HashSet;
+
 use rusqlite::types::Value;
 
 use super::Warehouse;
@@ -8,6 +10,7 @@ use super::convert::convert;
 use super::error::{SqlError, SqlResult};
 use super::translate::Relation;
 use super::types::SqlType;
+use crate::pattern;
 
 const TEXT: SqlType = SqlType::TEXT;
 const NUMBER: SqlType = SqlType::INTEGER;
@@ -34,10 +37,28 @@ const COLUMNS: &[(&str, SqlType)] = &[
     ("COMMENT", TEXT),
 ];
 
+/// In upper case.
+pub(super) enum TableNames {
+    Among(HashSet<String>),
+    Like { pattern: String, escape: Option<char> },
+}
+
+impl TableNames {
+    fn include(&self, name: &str) -> bool {
+        match self {
+            Self::Among(names) => names.contains(&name.to_uppercase()),
+            Self::Like { pattern, escape } => pattern::like(&name.to_uppercase(), pattern, *escape),
+        }
+    }
+}
+
 impl Warehouse {
-    pub(super) fn information_schema(&self, view: &FullName) -> SqlResult<Relation> {
+    pub(super) fn information_schema(&self, view: &FullName, only: Option<&TableNames>) -> SqlResult<Relation> {
         let schemas = self.catalog.schemas(&view.database)?;
-        let objects = self.catalog.objects.iter().filter(|(name, _)| name.database == view.database);
+        let objects =
+            self.catalog.objects.iter().filter(|(name, _)| {
+                name.database == view.database && only.is_none_or(|names| names.include(&name.name))
+            });
         let (headings, rows): (Vec<_>, Vec<_>) = match view.name.as_str() {
             "SCHEMATA" => (
                 vec![("CATALOG_NAME", TEXT), ("SCHEMA_NAME", TEXT)],

@@ -20,7 +20,7 @@ impl World {
         let mut after = before.clone();
         (after.jobs, after.subgraphs) = (source.jobs.clone(), source.subgraphs.clone());
         after.retain_nodes(|_| false);
-        for mut node in source.nodes.iter().map(Node::to_value) {
+        for mut node in source.nodes.iter().map(|node| node.to_value()) {
             (node["database"], node["schema"]) = ("".into(), "".into());
             after.add_node(node);
         }

@@ -1,6 +1,7 @@
 //! An environment or workspace: its nodes, their graph, and its jobs.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use anyhow::bail;
 use serde::{Deserialize, Serialize, Serializer};
@@ -51,7 +52,8 @@ pub(crate) struct Environment {
     pub mappings: BTreeMap<String, Mapping>,
     pub jobs: Vec<Job>,
     pub subgraphs: Vec<Subgraph>,
-    pub nodes: Vec<Node>,
+    /// Shared, since each started run keeps a copy of the environment.
+    pub nodes: Vec<Arc<Node>>,
     /// Positions in `nodes`.
     pub by_id: BTreeMap<String, usize>,
     by_name: HashMap<(String, String), usize>,
@@ -82,7 +84,7 @@ impl Environment {
             fields.insert("schema".into(), schema.unwrap_or_else(|| mapping.schema.clone()).into());
         }
 
-        let node = Node::new(&json);
+        let node = Arc::new(Node::new(&json));
         let key = |node: &Node| (node.location_name.clone(), node.name.clone());
         let at = *self.by_id.entry(node.id.clone()).or_insert(self.nodes.len());
         if let Some(replaced) = self.nodes.get(at) {
@@ -97,7 +99,7 @@ impl Environment {
     }
 
     pub fn retain_nodes(&mut self, keep: impl Fn(&Node) -> bool) {
-        self.nodes.retain(keep);
+        self.nodes.retain(|node| keep(node));
         let placed = self.nodes.iter().enumerate();
         self.by_id = placed.clone().map(|(at, node)| (node.id.clone(), at)).collect();
         self.by_name = placed.map(|(at, node)| ((node.location_name.clone(), node.name.clone()), at)).collect();
@@ -110,7 +112,7 @@ impl Environment {
     }
 
     pub fn node(&self, id: &str) -> Option<&Node> {
-        self.by_id.get(id).map(|&at| &self.nodes[at])
+        self.by_id.get(id).map(|&at| &*self.nodes[at])
     }
 
     pub fn position(&self, location: &str, name: &str) -> Option<usize> {
@@ -132,7 +134,7 @@ impl Environment {
 
     /// For each node, the positions of the nodes that it depends on.
     pub fn parents(&self) -> Vec<Vec<usize>> {
-        let of = |node: &Node| {
+        let of = |node: &Arc<Node>| {
             let dependencies = node.metadata.source_mapping.iter().flat_map(|mapping| &mapping.dependencies);
             dependencies.filter_map(|it| self.position(&it.location_name, &it.node_name)).collect()
         };

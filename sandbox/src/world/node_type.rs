@@ -1,10 +1,13 @@
 //! Node types: what a new node of each starts with.
 
+use std::collections::HashMap;
+use std::hash::Hash;
+
 use anyhow::Context;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Environment, Node, World};
+use super::{Environment, World};
 
 #[derive(Clone, Default)]
 pub(super) struct NodeType {
@@ -99,7 +102,7 @@ impl NodeType {
 
     /// A package's definitions are not in the project, so the commonest values among its nodes stand in.
     fn in_use(id: &str, workspace: &Environment) -> Option<Self> {
-        let nodes: Vec<&Node> = workspace.nodes.iter().filter(|node| node.node_type == id).collect();
+        let nodes: Vec<_> = workspace.nodes.iter().filter(|node| node.node_type == id).collect();
         let usual = |key: &String| {
             Some((key.clone(), commonest(nodes.iter().map(|node| node.config.get(key)).collect())??.clone()))
         };
@@ -113,8 +116,10 @@ impl NodeType {
     }
 }
 
-fn commonest<T: Copy + PartialEq>(values: Vec<T>) -> Option<T> {
-    values.iter().copied().max_by_key(|value| values.iter().filter(|other| *other == value).count())
+fn commonest<T: Copy + Eq + Hash>(values: Vec<T>) -> Option<T> {
+    let mut counts = HashMap::<T, usize>::new();
+    values.iter().for_each(|value| *counts.entry(*value).or_default() += 1);
+    values.into_iter().max_by_key(|value| counts[value])
 }
 
 impl World {

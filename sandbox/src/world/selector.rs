@@ -14,9 +14,12 @@ impl Environment {
 
     /// Terms combine from left to right.
     fn select(&self, selector: &str) -> Vec<bool> {
+        let mut selected = vec![false; self.nodes.len()];
+        if !selector.contains('{') {
+            return selected;
+        }
         let parents = self.parents();
         let order = build_order(&parents);
-        let mut selected = vec![false; self.nodes.len()];
         let mut rest = selector;
         while let Some((before, term)) = rest.split_once('{')
             && let Some((attributes, after)) = term.split_once('}')

@@ -71,6 +71,9 @@ async fn queries_mean_what_they_mean_in_snowflake() {
             "SELECT data_type, numeric_scale FROM d.information_schema.columns WHERE column_name = 'AMOUNT'",
             json!([["NUMBER", "2"]]),
         ),
+        ("SELECT COUNT(*) FROM d.information_schema.columns WHERE table_name IN ('V', 't')", json!([["2"]])),
+        ("SELECT COUNT(*) FROM d.information_schema.columns WHERE table_name = 'V' OR TRUE", json!([["6"]])),
+        ("SELECT table_name FROM d.information_schema.tables WHERE UPPER(table_name) LIKE 'T%'", json!([["T"]])),
     ] {
         assert_eq!(client.sql(sql).await, expected, "{sql}");
     }

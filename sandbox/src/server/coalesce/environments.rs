@@ -107,7 +107,7 @@ pub(super) async fn nodes<const WORKSPACE: bool>(
     let (paging, detail) = (parameters.paging(&RULES)?, parameters.flag("detail")?);
     let world = lock(&shared.world);
     let environment = find(&world, &id, WORKSPACE)?;
-    let keyed = environment.by_id.iter().map(|(id, &at)| (id.as_str(), &environment.nodes[at]));
+    let keyed = environment.by_id.iter().map(|(id, &at)| (id.as_str(), &*environment.nodes[at]));
     let (listed, last) = paging.page(keyed.collect(), paging.cursor);
     let (listed, next) = (listed.into_iter(), last.map(|last| &last.id));
     if detail { page(listed.map(|node| &node.json), next) } else { page(listed.map(summarise), next) }

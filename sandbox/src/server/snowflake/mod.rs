@@ -14,7 +14,7 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Router, middleware};
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout, timeout_at};
 
 pub(super) use self::auth::TrustedKey;
 use self::reply::Refusal;
@@ -108,11 +108,24 @@ async fn submit(
     if options.r#async {
         return Ok(lock(&shared.executions)[at].running());
     }
-    let give_up_at = Instant::now() + SYNCHRONOUS_WAIT;
-    while Instant::now() < give_up_at && lock(&shared.executions)[at].finished().is_none() {
-        tokio::time::sleep(Duration::from_millis(2)).await;
-    }
+    let finish = async {
+        wait_for(&shared, at, |execution| execution.outcome.is_some()).await;
+        let ready_at = lock(&shared.executions)[at].ready_at;
+        // A cancel ends it sooner.
+        let _ = timeout_at(ready_at, wait_for(&shared, at, |execution| execution.finished().is_some())).await;
+    };
+    let _ = timeout(SYNCHRONOUS_WAIT, finish).await;
     lock(&shared.executions)[at].reply(0, StatusCode::REQUEST_TIMEOUT)
+}
+
+async fn wait_for(shared: &Shared, at: usize, condition: fn(&Execution) -> bool) {
+    loop {
+        let settled = shared.settled.notified();
+        if condition(&lock(&shared.executions)[at]) {
+            return;
+        }
+        settled.await;
+    }
 }
 
 /// Returns the execution's position, which is an earlier one's if this is a resend.
@@ -152,6 +165,7 @@ fn start(shared: &Arc<Shared>, submission: &Submission, options: &Options) -> Re
         let execution = &mut lock(&shared.executions)[at];
         if execution.outcome.is_none() {
             execution.settle(outcome.map(Arc::new));
+            shared.settled.notify_waiters();
         }
     });
     Ok(at)
@@ -169,10 +183,7 @@ async fn poll(
 ) -> Result<Response, Refusal> {
     let at = position(&shared, &handle)?;
     // Work that takes a moment should not cost the client a whole polling interval.
-    let give_up_at = Instant::now() + Duration::from_secs(1);
-    while Instant::now() < give_up_at && lock(&shared.executions)[at].outcome.is_none() {
-        tokio::time::sleep(Duration::from_millis(1)).await;
-    }
+    let _ = timeout(Duration::from_secs(1), wait_for(&shared, at, |execution| execution.outcome.is_some())).await;
     lock(&shared.executions)[at].reply(options.partition, StatusCode::UNPROCESSABLE_ENTITY)
 }
 
@@ -183,6 +194,7 @@ async fn cancel(shared: Sandbox, Path(handle): Path<String>) -> Result<Response,
     if execution.finished().is_none() {
         execution.settle(Err(SqlError::cancelled()));
         execution.ready_at = Instant::now();
+        shared.settled.notify_waiters();
     }
     Ok(execution.failure(StatusCode::OK, &SqlError::cancelled()))
 }

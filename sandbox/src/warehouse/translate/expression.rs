@@ -130,7 +130,7 @@ impl Translator<'_> {
         }
     }
 
-    fn value(&self, value: &Value) -> SqlResult<Typed> {
+    pub(super) fn value(&self, value: &Value) -> SqlResult<Typed> {
         Ok(match value {
             Value::Null => Typed::null(),
             Value::Boolean(truth) => Typed::condition(u8::from(*truth).to_string()),

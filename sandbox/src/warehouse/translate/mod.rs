@@ -3,6 +3,7 @@
 mod expression;
 mod from;
 mod function;
+mod narrow;
 mod query;
 mod scope;
 mod typed;
@@ -13,6 +14,7 @@ use self::scope::Scope;
 use self::typed::Typed;
 use super::catalog::{Body, Column, FullName, Namespace, Object};
 use super::error::{SqlError, SqlResult};
+use super::information_schema::TableNames;
 use super::{Binding, Session, Warehouse};
 
 const DEEPEST_VIEW: usize = 40;
@@ -82,6 +84,8 @@ pub(super) struct Translator<'a> {
     /// Innermost last.
     scopes: Vec<Scope>,
     common_tables: Vec<(String, Relation)>,
+    /// For the next object, should it be a view of INFORMATION_SCHEMA.
+    asked_about: Option<TableNames>,
     view_depth: usize,
     aliases_made: usize,
     /// Lets GROUP BY ALL tell which select items aggregate.
@@ -97,6 +101,7 @@ impl<'a> Translator<'a> {
             bindings: &session.bindings,
             scopes: vec![Scope::default()],
             common_tables: Vec::new(),
+            asked_about: None,
             view_depth: 0,
             aliases_made: 0,
             aggregates_seen: 0,
@@ -106,12 +111,13 @@ impl<'a> Translator<'a> {
 
     /// A common table, table or view.
     pub fn object(&mut self, parts: &[String]) -> SqlResult<Relation> {
+        let asked_about = self.asked_about.take();
         if let Some((_, relation)) = self.common_tables.iter().rfind(|(name, _)| parts == std::slice::from_ref(name)) {
             return Ok(relation.clone());
         }
         let name = self.namespace.complete(parts)?;
         if name.schema == "INFORMATION_SCHEMA" {
-            return self.warehouse.information_schema(&name);
+            return self.warehouse.information_schema(&name, asked_about.as_ref());
         }
         let object = self.warehouse.catalog.object(&name)?;
         match &object.body {

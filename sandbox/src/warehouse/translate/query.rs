@@ -112,6 +112,7 @@ impl Translator<'_> {
         if select.into.is_some() || !select.connect_by.is_empty() || matches!(select.distinct, Some(Distinct::On(_))) {
             return Err(SqlError::unsupported(select));
         }
+        self.asked_about = self.tables_asked_about(select);
         let from = clause("FROM", self.tables(&select.from)?);
         let outputs = self.outputs(&select.projection)?;
         let filter = self.condition_clause("WHERE", select.selection.as_ref())?;
