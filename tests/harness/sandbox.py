@@ -1,7 +1,7 @@
 """The stand-in Coalesce and Snowflake, and the routes that steer it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +15,11 @@ from harness.workspace import binary
 class Sandbox:
     settings: dict[str, str]
 
+    def api(self, method: str, path: str, payload: object = None) -> web.Reply:
+        """A request to Coalesce's API, as the product would send it."""
+        token = {"Authorization": f"Bearer {self.settings['COALESCE_ACCESS_TOKEN']}"}
+        return web.send(method, self.settings["COALESCE_BASE_URL"] + path, payload, token)
+
     def rotate_tokens(self) -> None:
         self.settings = self._control("POST", "rotate")
 
@@ -24,6 +29,10 @@ class Sandbox:
 
     def execute(self, sql: str) -> None:
         self._control("POST", "sql", {"sql": sql})
+
+    def load(self, statements: Iterable[str]) -> None:
+        for sql in statements:
+            self.execute(sql)
 
     def warehouse_statements(self) -> list[str]:
         return list(self._control("GET", "warehouse"))
@@ -41,7 +50,7 @@ class Sandbox:
         self._control("POST", "faults", fault)
 
     def set_latency(self, milliseconds: int) -> None:
-        self._control("POST", "options", {"latency_ms": milliseconds})
+        self._control("POST", "latency", milliseconds)
 
     def take_tally(self) -> dict[str, int]:
         """The traffic since this was last asked."""
@@ -49,7 +58,7 @@ class Sandbox:
 
     def _control(self, method: str, route: str, payload: object = None) -> Any:
         reply = web.send(method, f"{self.settings['COALESCE_BASE_URL']}/sandbox/{route}", payload)
-        assert reply.status == 200, reply.body
+        assert reply.status == 200, (payload, reply.body)
         return reply.json()
 
 

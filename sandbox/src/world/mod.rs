@@ -27,7 +27,6 @@ use std::sync::{Arc, Mutex};
 use anyhow::Context;
 use serde_json::{Value, json};
 
-use self::environment::Mapping;
 pub(crate) use self::environment::{Environment, Job, Subgraph};
 pub use self::generated::Shape;
 pub(crate) use self::node::Node;
@@ -84,25 +83,11 @@ impl World {
         }
     }
 
-    /// Adds an empty workspace whose locations are schemas of `database`, and returns its id.
-    pub fn add_workspace(&mut self, name: &str, database: &str) -> String {
+    /// An empty one, whose locations are schemas of `database`.
+    fn add_workspace(&mut self, name: &str, database: &str) {
         let mut workspace = Environment::new(self.environments.len() + 1, name, database);
         workspace.is_workspace = true;
         self.environments.push(workspace);
-        self.environments.len().to_string()
-    }
-
-    /// Adds a storage location, or changes where later nodes of it go.
-    pub fn map_location(
-        &mut self,
-        environment: &str,
-        location: &str,
-        database: &str,
-        schema: &str,
-    ) -> anyhow::Result<()> {
-        let mapping = Mapping { database: database.into(), schema: schema.into() };
-        self.environment_mut(environment)?.mappings.insert(location.into(), mapping);
-        Ok(())
     }
 
     /// Lets runs there start with OAuth credentials.

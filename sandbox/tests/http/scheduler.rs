@@ -56,8 +56,7 @@ async fn a_fix_passes_in_the_workspace_and_in_production_only_once_deployed() {
     assert_eq!(client.sql(added).await, json!([["27", demo::BAD_ROWS.to_string()]]));
 
     assert_eq!(client.status(client.start("rerun", json!({ "runID": "824" })).await).await, "failed");
-    let deploy = json!({ "workspace": "Development", "environment": "PROD" });
-    assert_eq!(client.write(Method::POST, "/sandbox/deploy", &deploy).await.1["run_id"], 828);
+    assert_eq!(client.sandbox.change(|world| world.deploy("Development", "PROD")).unwrap(), 828);
     assert_eq!(names(&client.results(828).await, "complete"), ["FCT_SHIPMENTS"]);
     assert_eq!(client.status(client.start("rerun", json!({ "runID": "827" })).await).await, "completed");
     assert_eq!(client.sql(added).await, json!([["0", null]]));

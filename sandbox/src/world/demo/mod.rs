@@ -6,7 +6,7 @@ mod rows;
 use serde_json::Map;
 
 use super::World;
-use super::environment::{Environment, Job, build_order};
+use super::environment::{Environment, Job, Mapping, build_order};
 use super::node_sql::NodeSql;
 use super::outline::Outline;
 use crate::warehouse::{FullName, Session, SqlResult, Warehouse};
@@ -43,14 +43,12 @@ impl World {
         let nodes: Vec<_> = outlines.iter().map(Outline::to_node).collect();
         let mut world = Self::empty();
         world.project_name = "Roastery".into();
-        world.environments = vec![
-            Environment::new(1, "PROD", PRODUCTION_DATABASE),
-            Environment::new(2, "DEV", DEVELOPMENT_DATABASE),
-            Environment::new(3, "Development", WORKSPACE_DATABASE),
-        ];
-        world.environments[2].is_workspace = true;
+        world.environments =
+            vec![Environment::new(1, "PROD", PRODUCTION_DATABASE), Environment::new(2, "DEV", DEVELOPMENT_DATABASE)];
+        world.add_workspace("Development", WORKSPACE_DATABASE);
         // The workspace reads production's sources, so a fix can be tried on the rows that broke the run.
-        world.map_location("Development", "RAW", PRODUCTION_DATABASE, "RAW")?;
+        let sources = Mapping { database: PRODUCTION_DATABASE.into(), schema: "RAW".into() };
+        world.environments[2].mappings.insert("RAW".into(), sources);
         for at in [0, 2] {
             world.environments[at].parameters.insert("export_api_key".into(), SECRET.into());
         }
