@@ -124,6 +124,29 @@ async fn a_value_that_is_gone_blames_nothing() {
 }
 
 #[tokio::test]
+async fn columns_past_those_that_are_asked_are_never_called_clean() {
+    let names: Vec<String> = (10..=45).map(|number| format!("C{number}")).collect();
+    let wide = || {
+        let mut fixture = Fixture::new();
+        let declared = format!("ID NUMBER, {} VARCHAR", names.join(" VARCHAR, "));
+        fixture.source("WIDE", &declared, &format!("(1, {}'n/a')", "NULL, ".repeat(names.len() - 1)));
+        fixture
+    };
+    let casts: Vec<String> = names.iter().map(|name| format!("{name}::INT")).collect();
+    let columns: Vec<_> =
+        names.iter().zip(&casts).map(|(name, cast)| (name.as_str(), "NUMBER", cast.as_str())).collect();
+    let filtered =
+        wide().table("FCT", &columns, "FROM @WIDE WHERE ID > 1").failing("FCT", NOT_A_NUMBER).diagnose().await;
+    assert_has(&filtered["not_checked"], "Only 30 of the 36 converted columns");
+
+    let first = format!("COALESCE({})::INT", names.join(", "));
+    let merged =
+        wide().table("FCT", &[("N", "NUMBER", &first)], "FROM @WIDE").failing("FCT", NOT_A_NUMBER).diagnose().await;
+    assert_eq!(merged["failures"][0].get("first_appears"), None, "{merged:#}");
+    assert_has(&merged["not_checked"], "Where the bad rows first appear");
+}
+
+#[tokio::test]
 async fn a_limit_that_cannot_be_read_from_the_catalog_is_never_called_met() {
     let error = "String 'n/a' is too long and would be truncated";
     let diagnosis = payments()

@@ -169,6 +169,30 @@ async fn a_key_that_repeats_in_the_source_blames_no_join() {
 }
 
 #[tokio::test]
+async fn a_filter_that_cannot_be_applied_in_any_branch_leaves_repeats_unconfirmed() {
+    let joins = ["FROM @CUST", "FROM @ORD WHERE STATE = '{{ parameters.state }}'"];
+    let mut merged = node("DIM", "table", &[("ID", "NUMBER", "=CUST.ID | =ORD.CUST")], &joins);
+    merged["metadata"]["columns"][0]["isBusinessKey"] = true.into();
+    let diagnosis = shop().add(merged).failing("DIM", DUPLICATE).diagnose().await;
+    assert_eq!(diagnosis["failures"][0]["confidence"], "likely", "{diagnosis:#}");
+    assert_has(&diagnosis["not_checked"], "fewer rows may repeat");
+}
+
+#[tokio::test]
+async fn repeats_in_a_tested_table_count_whatever_sql_filled_it() {
+    let mut picked = node("PICKED", "table", &[("CUST", "NUMBER", "")], &["FROM @ORD"]);
+    picked["overrideSQL"] = true.into();
+    picked["metadata"]["sourceMapping"][0]["customSQL"] =
+        json!({"customSQL": "WITH FEW AS (SELECT CUST FROM {{ ref('L', 'ORD') }} LIMIT 3) SELECT CUST FROM FEW"});
+    let mut fixture = shop();
+    fixture.add(picked).sql("CREATE TABLE DW.L.PICKED AS SELECT CUST FROM DW.L.ORD WHERE ID < 4");
+    fixture.run("completed", json!({}), &[result("PICKED", "complete", &[failed_test("CUST: Unique")])]);
+    let diagnosis = fixture.diagnose().await;
+    assert_eq!(diagnosis["failed_tests"][0]["bad_rows"], 2, "{diagnosis:#}");
+    assert!(!diagnosis["not_checked"].to_string().contains("None are there"), "{diagnosis:#}");
+}
+
+#[tokio::test]
 async fn a_renamed_column_gets_its_nearest_name() {
     let mut fixture = shop();
     fixture.view("V", &[("WHO", "", "UPPER(CUST.NAME)")], "FROM @CUST").table(

@@ -2,10 +2,14 @@
 
 use sqlparser::ast::{Expr, SelectItem, SetExpr};
 
-use super::{Finding, duplicate_key, inquiry::Inquiry, sample_keys, values};
+use super::{
+    Finding, duplicate_key,
+    inquiry::{Inquiry, SAMPLE_ROWS},
+    sample_keys, values,
+};
 use crate::{
     error::{ErrorKind, Result},
-    sql::{parse, statement::Statement, tree},
+    sql::{parse, tree},
     text::counted,
 };
 
@@ -27,7 +31,7 @@ pub async fn search(inquiry: &Inquiry<'_>, name: &str, sql: Option<&str>, findin
         }
         _ => rerun(inquiry, sql, finding).await?,
     }
-    if !finding.confirmed {
+    if finding.trace.bad_rows.is_none() {
         let why = "None are there now. The data may have changed since, or the reader's role may see other rows.";
         finding.gaps.add(format!("The rows behind {name} on {}", inquiry.graph.nodes[inquiry.node].name), why);
     }
@@ -63,8 +67,7 @@ async fn rerun(inquiry: &Inquiry<'_>, sql: Option<&str>, finding: &mut Finding) 
     let (rows, selected) = rows.ok_or_else(|| {
         ErrorKind::BadInput.because("The test's SQL is missing, holds a secret, or is not one query.")
     })?;
-    let probe =
-        inquiry.probe(Statement::new(&format!("SELECT COUNT(*) AS FOUND FROM ({rows})")).map_err(Into::into)).await?;
+    let probe = inquiry.probe(&format!("SELECT COUNT(*) AS FOUND FROM ({rows})")).await?;
     let count = probe.numbers(0, 1)?[0];
     finding.evidence.push(probe.evidence(format!("The test finds {} now.", counted(count, "row"))));
     if count == 0 {
@@ -75,12 +78,8 @@ async fn rerun(inquiry: &Inquiry<'_>, sql: Option<&str>, finding: &mut Finding) 
     let keys = inquiry.graph.trace(|tracer| sample_keys::of(tracer, inquiry.node, "FOUND", None));
     if !keys.is_empty() && selected.is_none_or(|names| keys.iter().all(|(key, _)| names.contains(key))) {
         let keys: Vec<_> = keys.into_iter().map(|(_, sql)| sql).collect();
-        let sql =
-            format!("SELECT {} FROM ({rows}) FOUND ORDER BY 1 LIMIT {}", keys.join(", "), super::inquiry::SAMPLE_ROWS);
-        if let Some(sample) = finding
-            .gaps
-            .keep("Examples of the test's rows", inquiry.probe(Statement::new(&sql).map_err(Into::into)).await)
-        {
+        let sql = format!("SELECT {} FROM ({rows}) FOUND ORDER BY 1 LIMIT {SAMPLE_ROWS}", keys.join(", "));
+        if let Some(sample) = finding.gaps.keep("Examples of the test's rows", inquiry.probe(&sql).await) {
             finding.evidence.push(sample.sample("The keys of some of them.".to_owned(), keys.len()));
         }
     }

@@ -1,8 +1,7 @@
-//! What every search for evidence needs: running a probe, storing it, and the tables as they really are.
+//! What every search for evidence needs: running a probe, storing it, and the nodes whose SQL ran.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashSet, time::Duration};
 
-use futures::future::join_all;
 use serde_json::Value;
 
 use super::{Evidence, Finding, Lead, inline};
@@ -13,10 +12,7 @@ use crate::{
     lineage::{ColumnAt, Graph, NodeAt},
     names::Named,
     runs::Scrubber,
-    snowflake::{
-        MAX_ROWS, QueryReport, Rows,
-        catalog::{self, TableColumn},
-    },
+    snowflake::{QueryReport, Rows},
     sql::{name::TableName, rule::Fault, statement::Statement},
     store::{Outcome, ResultId},
     text::{clip, counted, one_line, some_of},
@@ -25,7 +21,6 @@ use crate::{
 pub const SAMPLE_ROWS: usize = 5;
 /// For all the probes of one diagnosis.
 const TIME_ALLOWED: Duration = Duration::from_secs(600);
-const MAX_DATABASES: usize = 3;
 
 pub struct Inquiry<'a> {
     pub cx: &'a Context,
@@ -67,27 +62,6 @@ impl Probe {
     }
 }
 
-/// The columns of some nodes' tables in the warehouse. A table that the reader cannot see is absent.
-#[derive(Default)]
-pub struct Live {
-    tables: HashMap<NodeAt, (Vec<TableColumn>, usize)>,
-    probes: Vec<Probe>,
-}
-
-impl Live {
-    pub fn columns(&self, node: NodeAt) -> Option<&[TableColumn]> {
-        Some(&self.tables.get(&node)?.0)
-    }
-
-    pub fn column(&self, graph: &Graph, at: ColumnAt) -> Option<&TableColumn> {
-        self.columns(at.node)?.iter().find(|live| live.name.eq_ignore_ascii_case(&graph.column(at).name))
-    }
-
-    pub fn evidence(&self, node: NodeAt, finding: String) -> Option<Evidence> {
-        Some(self.probes[self.tables.get(&node)?.1].evidence(finding))
-    }
-}
-
 impl Inquiry<'_> {
     pub fn label(&self, node: NodeAt) -> String {
         self.graph.nodes[node].label()
@@ -99,14 +73,19 @@ impl Inquiry<'_> {
         })
     }
 
-    pub async fn probe(&self, statement: Result<Statement>) -> Result<Probe> {
-        self.probe_for(statement, SAMPLE_ROWS).await
+    /// A column's label, or else the join or filter of `node`.
+    pub fn place(&self, node: NodeAt, column: Option<ColumnAt>) -> String {
+        column.map_or_else(|| format!("the join or filter of {}", self.label(node)), |at| self.graph.column_label(at))
+    }
+
+    pub async fn probe(&self, sql: &str) -> Result<Probe> {
+        self.probe_for(Ok(Statement::new(sql)?), SAMPLE_ROWS).await
     }
 
     /// A probe that reads a view can fail as the run did. It is then sent once more, with the views written out
     /// so that they give NULL there. That makes it unfit for counting NULLs.
     pub async fn probe_leniently(&self, statement: Result<Statement>, sought: Fault) -> Result<Probe> {
-        let first = self.probe(statement.clone()).await;
+        let first = self.probe_for(statement.clone(), SAMPLE_ROWS).await;
         let Some(raised) = first.as_ref().err().and_then(fault_in).filter(|_| sought != Fault::Null) else {
             return first;
         };
@@ -152,55 +131,12 @@ impl Inquiry<'_> {
         Ok(Probe { sql: statement.sql().to_owned(), result, cite: saved.ok().map(|_| id.cite()) })
     }
 
-    /// One statement for each database. It is an error only if none of them could be read.
-    pub async fn live(&self, nodes: &[NodeAt]) -> Result<Live> {
-        let mut tables: Vec<(TableName, NodeAt)> = Vec::new();
-        for (table, at) in nodes
-            .iter()
-            .filter(|at| !self.graph.is_part(**at))
-            .filter_map(|at| Some((self.graph.nodes[*at].table_name()?, *at)))
-        {
-            let end_of_database = tables
-                .iter()
-                .rposition(|known| known.0.database == table.database)
-                .map_or(tables.len(), |last| last + 1);
-            tables.insert(end_of_database, (table, at));
-        }
-        let databases: Vec<_> = tables.chunk_by(|a, b| a.0.database == b.0.database).take(MAX_DATABASES).collect();
-        let statement = |tables: &[(TableName, NodeAt)]| {
-            catalog::columns_statement(&tables.iter().map(|(table, _)| table).collect::<Vec<_>>())
-        };
-        let answers = join_all(databases.iter().map(|tables| self.probe_for(statement(tables), MAX_ROWS))).await;
-        if let Some(Err(error)) = answers.first().filter(|_| answers.iter().all(Result::is_err)) {
-            return Err(error.clone());
-        }
-        let mut live = Live::default();
-        // A list that was cut would make columns look missing.
-        for (tables, probe) in databases
-            .into_iter()
-            .zip(answers)
-            .filter_map(|(tables, answer)| Some((tables, answer.ok().filter(|probe| !probe.result.truncated)?)))
-        {
-            let found =
-                tables.iter().map(|(table, at)| (*at, (catalog::columns_of(&probe.result, table), live.probes.len())));
-            live.tables.extend(found.filter(|(_, (columns, _))| !columns.is_empty()).collect::<Vec<_>>());
-            live.probes.push(probe);
-        }
-        Ok(live)
-    }
-
     /// The failed node and the views that it reads through, nearest first. Their SQL is all that ran.
     pub fn with_views_above(&self) -> Vec<NodeAt> {
-        let mut found = vec![self.node];
-        let mut next = 0;
+        let (mut found, mut seen, mut next) = (vec![self.node], HashSet::from([self.node]), 0);
         while let Some(&at) = found.get(next) {
-            let views: Vec<_> = self
-                .graph
-                .parents(at)
-                .iter()
-                .filter(|parent| self.graph.nodes[**parent].is_view() && !found.contains(parent))
-                .collect();
-            found.extend(views);
+            let parents = self.graph.parents(at).iter();
+            found.extend(parents.filter(|parent| self.graph.nodes[**parent].is_view() && seen.insert(**parent)));
             next += 1;
         }
         found
@@ -214,7 +150,7 @@ impl Inquiry<'_> {
 
     /// Those nodes and everything that they read directly.
     pub fn tables_read(&self) -> Vec<NodeAt> {
-        let (computed, mut seen) = (self.with_views_above(), std::collections::HashSet::new());
+        let (computed, mut seen) = (self.with_views_above(), HashSet::new());
         computed
             .iter()
             .chain(computed.iter().flat_map(|at| self.graph.parents(*at)))
@@ -247,26 +183,4 @@ pub fn fault_in(error: &Error) -> Option<Fault> {
         Lead::Value { fault, .. } => Some(fault),
         _ => None,
     }
-}
-
-/// The most alike of `names`, if any is alike enough to be a rename.
-pub fn nearest<'a>(wanted: &str, names: impl Iterator<Item = &'a String>) -> Option<&'a String> {
-    let wanted = wanted.to_uppercase();
-    let likeness = |name: &String| {
-        let name = name.to_uppercase();
-        let shares_a_word = name.split('_').any(|word| word.len() > 2 && wanted.split('_').any(|other| other == word));
-        (strsim::jaro_winkler(&wanted, &name) + strsim::normalized_damerau_levenshtein(&wanted, &name)) / 2.0
-            + if name.contains(&wanted) || wanted.contains(&name) && shares_a_word {
-                0.5
-            } else if shares_a_word {
-                0.2
-            } else {
-                0.0
-            }
-    };
-    names
-        .map(|name| (likeness(name), name))
-        .filter(|(likeness, _)| *likeness >= 0.6)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, name)| name)
 }

@@ -1,9 +1,6 @@
 //! A column that the SQL names and the warehouse no longer has.
 
-use super::{
-    Finding,
-    inquiry::{Inquiry, Live, nearest},
-};
+use super::{Finding, inquiry::Inquiry, live::Live, nearest::nearest};
 use crate::{
     error::{ErrorKind, Result},
     lineage::{ColumnAt, NodeAt, Tracer},
@@ -63,12 +60,9 @@ pub async fn search(inquiry: &Inquiry<'_>, subject: &str, finding: &mut Finding)
             .column
             .and_then(|at| graph.trace(|tracer| tracer.fed_by(inquiry.node, at)))
             .map(|at| graph.column(at).name.clone());
-        finding.trace.raised_in = Some(used.column.map_or_else(
-            || format!("the join or filter of {}", inquiry.label(used.node)),
-            |at| graph.column_label(at),
-        ));
+        finding.trace.raised_in = Some(inquiry.place(used.node, used.column));
     };
-    let live = inquiry.live(&inquiry.tables_read()).await.inspect_err(|_| {
+    let live = Live::read(inquiry, &inquiry.tables_read()).await.inspect_err(|_| {
         if let [only] = &uses[..] {
             point_at(only, finding);
         }

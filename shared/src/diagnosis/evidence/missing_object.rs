@@ -1,9 +1,8 @@
 //! A table or view that the run could not find.
 
-use super::{
-    Finding,
-    inquiry::{Inquiry, nearest},
-};
+use std::collections::HashSet;
+
+use super::{Finding, inquiry::Inquiry, nearest::nearest};
 use crate::{
     error::{ErrorKind, Result},
     lineage::{Graph, NodeAt},
@@ -12,6 +11,7 @@ use crate::{
         catalog::{self, Match},
     },
     sql::name::{self, TableName},
+    text::counted,
 };
 
 /// The node whose table a message means by one, two or three parts. `likely` ones are tried first.
@@ -60,22 +60,23 @@ pub async fn search(inquiry: &Inquiry<'_>, subject: &str, finding: &mut Finding)
         ));
         return Ok(());
     }
-    if names.is_empty() || probe.result.truncated {
+    if probe.result.truncated {
+        let why = format!("Its schema has over {MAX_ROWS} tables. Look for {shown} with describe_table.");
+        return Err(ErrorKind::TooLarge.because(why));
+    }
+    if names.is_empty() {
         return Err(ErrorKind::NotFound
             .because(format!("The reader's role cannot list the schema of {shown}, so nothing follows about it.")));
     }
-    let others_tables = |name: &&String| {
-        graph
-            .nodes
-            .iter()
-            .filter_map(|node| node.table_name())
-            .any(|known| known.schema == table.schema && known.name == **name)
-    };
-    let renamed = nearest(&table.name, names.iter().filter(|name| !others_tables(name)));
+    let of_other_nodes: HashSet<String> = (graph.nodes.iter().filter_map(|node| node.table_name()))
+        .filter(|known| known.database == table.database && known.schema == table.schema)
+        .map(|known| known.name)
+        .collect();
+    let renamed = nearest(&table.name, names.iter().filter(|name| !of_other_nodes.contains(*name)));
     let hint = renamed.map(|name| format!("; the nearest name is {name}")).unwrap_or_default();
     finding.evidence.push(probe.evidence(format!(
         "{shown} is not among the {} that the reader's role sees in its schema{hint}.",
-        crate::text::counted(names.len(), "table")
+        counted(names.len(), "table")
     )));
     let remedy = match node.map(|at| (inquiry.label(at), graph.nodes[at].is_source())) {
         Some((source, true)) => {

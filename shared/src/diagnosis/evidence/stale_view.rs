@@ -1,6 +1,6 @@
 //! A view whose sources have gained or lost columns since it was created.
 
-use super::{Finding, inquiry::Inquiry, missing_object::node_called};
+use super::{Finding, inquiry::Inquiry, live::Live, missing_object::node_called};
 use crate::{
     error::{ErrorKind, Result},
     text::some_of,
@@ -21,7 +21,7 @@ pub async fn search(inquiry: &Inquiry<'_>, subject: &str, finding: &mut Finding)
         .collect();
     parents.sort_unstable();
     parents.dedup();
-    let live = inquiry.live(&parents).await?;
+    let live = Live::read(inquiry, &parents).await?;
     let mut changes = Vec::new();
     for (parent, columns) in parents.iter().filter_map(|parent| Some((*parent, live.columns(*parent)?))) {
         let gained: Vec<_> = columns

@@ -10,7 +10,6 @@ use super::{
 use crate::{
     error::{Error, ErrorKind, Result},
     lineage::{ColumnAt, NodeAt, Tracer},
-    sql::statement::Statement,
     text::counted,
 };
 
@@ -35,7 +34,7 @@ fn unreadable(inquiry: &Inquiry, node: NodeAt) -> Error {
 
 async fn repeats(inquiry: &Inquiry<'_>, count: Option<Count>, key: &[ColumnAt]) -> Result<Option<Repeats>> {
     let count = count.ok_or_else(|| unreadable(inquiry, key[0].node))?;
-    let probe = inquiry.probe(Statement::new(&count.sql).map_err(Into::into)).await?;
+    let probe = inquiry.probe(&count.sql).await?;
     if probe.result.rows.is_empty() {
         return Ok(None);
     }
@@ -72,6 +71,7 @@ pub async fn in_merge(inquiry: &Inquiry<'_>, finding: &mut Finding) -> Result<()
     let found = in_branches(inquiry, &key, true).await?;
     if let Some(first) = found.first() {
         report(inquiry, &key, first, found.iter().map(|repeats| repeats.rows).sum(), finding);
+        doubt_if_loose(inquiry, &found, finding);
         let is_distinct = graph.trace(|tracer| tracer.branches(inquiry.node).iter().any(|branch| branch.is_distinct));
         follow(inquiry, key, found.into_iter().next().filter(|_| !is_distinct), finding).await;
         return Ok(());
@@ -82,6 +82,7 @@ pub async fn in_merge(inquiry: &Inquiry<'_>, finding: &mut Finding) -> Result<()
             graph.trace(|tracer| counts::across(graph, &tracer.branches(inquiry.node), &key, strategy == "UNION"));
         if let Some(found) = repeats(inquiry, count, &key).await? {
             report(inquiry, &key, &found, found.rows, finding);
+            doubt_if_loose(inquiry, &[found], finding);
             // Sources that are merged one at a time may share keys without harm.
             finding.confirmed &= strategy.starts_with("UNION");
             let (place, because) = (inquiry.label(inquiry.node), finding.trace.because.take());
@@ -110,12 +111,16 @@ fn report(inquiry: &Inquiry, key: &[ColumnAt], found: &Repeats, rows: u64, findi
     let names: Vec<&str> = key.iter().map(|at| inquiry.graph.column(*at).name.as_str()).collect();
     let fact = format!("{} share {} of {}", counted(found.rows, "row"), counted(found.keys, "value"), names.join(", "));
     finding.evidence.push(found.probe.sample(format!("{fact}."), key.len() + 1));
-    let is_loose = found.count.is_loose || inquiry.has_loose_parts();
-    if is_loose {
+    (finding.trace.bad_rows, finding.trace.because, finding.confirmed) = (Some(rows), Some(fact), true);
+}
+
+/// For repeats in rows that were rebuilt from the node's SQL.
+fn doubt_if_loose(inquiry: &Inquiry, found: &[Repeats], finding: &mut Finding) {
+    if found.iter().any(|repeats| repeats.count.is_loose) || inquiry.has_loose_parts() {
+        finding.confirmed = false;
         let why = "A filter holds a template or a LIMIT and was not applied, so fewer rows may repeat.";
         finding.gaps.add(format!("The filters of {}", inquiry.label(inquiry.node)), why);
     }
-    (finding.trace.bad_rows, finding.trace.because, finding.confirmed) = (Some(rows), Some(fact), !is_loose);
 }
 
 /// The key above a view that reads one node and copies it. If the view has repeats, that node has them too.

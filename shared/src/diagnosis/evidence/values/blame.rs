@@ -55,10 +55,7 @@ pub fn group_keys(tracer: &Tracer, suspect: &Suspect) -> Vec<Key> {
 }
 
 pub fn place(inquiry: &Inquiry, suspect: &Suspect) -> String {
-    suspect.column.map_or_else(
-        || format!("the join or filter of {}", inquiry.label(suspect.node)),
-        |at| inquiry.graph.column_label(at),
-    )
+    inquiry.place(suspect.node, suspect.column)
 }
 
 fn input(inquiry: &Inquiry, suspect: &Suspect) -> String {
@@ -131,6 +128,7 @@ pub fn point_at(inquiry: &Inquiry, suspects: &[&Suspect], finding: &mut Finding)
 /// The first hit with those that fill the same column from other sources, as in a union; and the rest.
 fn with_other_sources<'h>(inquiry: &Inquiry, hits: &'h [Hit]) -> (Vec<&'h Hit>, Vec<&'h Hit>) {
     let origins = |hit: &Hit| inquiry.graph.trace(|tracer| tracer.origins(&hit.suspect.inputs).0);
+    let are_apart = |one: Vec<String>, other: Vec<String>| one.iter().all(|origin| !other.contains(origin));
     let is_beside = |hit: &Hit, known: &Hit| {
         let (one, other) = (&hit.suspect, &known.suspect);
         match one.node == other.node {
@@ -139,7 +137,7 @@ fn with_other_sources<'h>(inquiry: &Inquiry, hits: &'h [Hit]) -> (Vec<&'h Hit>, 
                 one.feeds.is_some()
                     && one.feeds == other.feeds
                     && hit.tally.matching > 0
-                    && origins(hit).iter().all(|origin| !origins(known).contains(origin))
+                    && are_apart(origins(hit), origins(known))
             }
         }
     };

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{
-    Clue,
+    Clue, MAX_COLUMNS_ASKED,
     blame::{Hit, place},
     probes::{self, Likeness},
 };
@@ -15,25 +15,25 @@ use crate::{
     text::{counted, some_of},
 };
 
-const MAX_COLUMNS_ASKED: usize = 30;
-
 /// A column that can make or keep a value of its own, and the nearest such columns above it.
 type Stops = Vec<(ColumnAt, Vec<ColumnAt>)>;
 
 /// A view that only copies a column cannot be where a value starts, though an outer join can start a NULL.
+fn passed_on_from(tracer: &Tracer, rule: &Rule, at: ColumnAt) -> Option<ColumnAt> {
+    let makes_nulls = tracer.branches(at.node).first()?.query.as_ref().ok()?.has_outer_join();
+    let is_passed_on = tracer.graph.nodes[at.node].is_view() && !(makes_nulls && *rule == Rule::NotNull);
+    tracer.copied_from(at).filter(|_| is_passed_on)
+}
+
 fn past_copies(tracer: &Tracer, rule: &Rule, start: ColumnAt) -> ColumnAt {
-    let copied = |at: &ColumnAt| {
-        let makes_nulls = tracer.branches(at.node).first()?.query.as_ref().ok()?.has_outer_join();
-        let is_passed_on = tracer.graph.nodes[at.node].is_view() && !(makes_nulls && *rule == Rule::NotNull);
-        tracer.copied_from(*at).filter(|_| is_passed_on)
-    };
-    std::iter::successors(Some(start), copied).take(tracer.graph.nodes.len()).last().unwrap_or(start)
+    let copies = std::iter::successors(Some(start), |at| passed_on_from(tracer, rule, *at));
+    copies.take(tracer.graph.nodes.len()).last().unwrap_or(start)
 }
 
 /// The first stops above `inputs`, and all the stops.
 fn stops(tracer: &Tracer, rule: &Rule, inputs: &[ColumnAt]) -> (Vec<ColumnAt>, Stops) {
     let nearest = |columns: &[ColumnAt]| columns.iter().map(|at| past_copies(tracer, rule, *at)).collect::<Vec<_>>();
-    let above = tracer.above(inputs).into_iter().filter(|(at, ..)| past_copies(tracer, rule, *at) == *at);
+    let above = tracer.above(inputs).into_iter().filter(|(at, ..)| passed_on_from(tracer, rule, *at).is_none());
     (nearest(inputs), above.map(|(at, _, uses)| (at, nearest(&uses.columns))).collect())
 }
 
@@ -73,8 +73,8 @@ pub async fn find(inquiry: &Inquiry<'_>, clue: Clue<'_>, hit: &Hit) -> Result<(V
         next += 1;
     }
     let is_open = |columns: &[ColumnAt]| holding(columns).is_empty() && columns.iter().any(|at| unasked.contains(at));
-    if let Some(open) = reached.iter().find(|nth| is_open(&stops[**nth].1)) {
-        let place = graph.column_label(stops[*open].0);
+    let open = reached.iter().find(|nth| is_open(&stops[**nth].1)).map(|nth| graph.column_label(stops[*nth].0));
+    if let Some(place) = open.or_else(|| is_open(&first).then(|| place.clone())) {
         let why = format!("They reach up to {place}, where the {MAX_COLUMNS_ASKED} columns that are asked end.");
         return Err(ErrorKind::TooLarge.because(why));
     }

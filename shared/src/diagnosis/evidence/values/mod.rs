@@ -20,7 +20,8 @@ use self::{
 };
 use super::{
     Finding,
-    inquiry::{Inquiry, Live, fault_in},
+    inquiry::{Inquiry, fault_in},
+    live::Live,
     sample_keys,
 };
 use crate::{
@@ -37,6 +38,8 @@ use crate::{
 const MAX_SCANS: usize = 20;
 const SCANS_AT_ONCE: usize = 6;
 const MAX_NARROWED: usize = 8;
+/// In one statement that reads each of them in its whole table.
+const MAX_COLUMNS_ASKED: usize = 30;
 
 /// What the error message tells.
 #[derive(Clone, Copy)]
@@ -98,7 +101,7 @@ fn into_scans<'s>(inquiry: &Inquiry, clue: Clue, suspects: &'s [Suspect]) -> Vec
 pub async fn search(inquiry: &Inquiry<'_>, clue: Clue<'_>, finding: &mut Finding) -> Result<()> {
     let (graph, mut blind_spots) = (inquiry.graph, Gaps::default());
     // Without the catalog the declared types serve; if the warehouse is out of reach, the scans will say so.
-    let live = inquiry.live(&inquiry.tables_read()).await.unwrap_or_default();
+    let live = Live::read(inquiry, &inquiry.tables_read()).await.unwrap_or_default();
     let mut suspects = graph.trace(|tracer| suspects::find(tracer, inquiry.node, clue, &live, &mut blind_spots));
     if inquiry.has_loose_parts() {
         suspects.iter_mut().for_each(|suspect| suspect.exact = false);

@@ -6,7 +6,7 @@ use sqlparser::ast::Expr;
 
 use super::{Clue, types::Types};
 use crate::{
-    diagnosis::evidence::inquiry::Live,
+    diagnosis::evidence::live::Live,
     error::Gaps,
     lineage::{BranchSql, ColumnAt, NodeAt, Tracer, holds_unknown},
     names::Named,
@@ -78,22 +78,25 @@ struct Walk<'a> {
     types: Types<'a>,
     clue: Clue<'a>,
     failed: NodeAt,
-    queue: VecDeque<(Need, Option<ColumnAt>)>,
+    /// What feeds a column of the failed node, with that column.
+    feeding: VecDeque<(Need, ColumnAt)>,
+    /// What only a join or filter needs.
+    filtering: VecDeque<Need>,
     suspects: Vec<Suspect>,
     unread: Vec<(&'static str, String)>,
 }
 
 /// Nearest the failed node first. A view's column that nothing below uses is never computed, so it is no suspect.
 pub fn find(tracer: &Tracer, failed: NodeAt, clue: Clue, live: &Live, gaps: &mut Gaps) -> Vec<Suspect> {
-    let (types, queue) = (Types { tracer, live }, VecDeque::new());
-    let (mut walk, mut seen) =
-        (Walk { tracer, types, clue, failed, queue, suspects: Vec::new(), unread: Vec::new() }, HashSet::new());
+    let (types, (feeding, filtering, suspects, unread)) = (Types { tracer, live }, Default::default());
+    let mut walk = Walk { tracer, types, clue, failed, feeding, filtering, suspects, unread };
+    let mut seen = HashSet::new();
     // The column that the error names goes first, so that all that feeds it is put down to it.
     let named = clue.column.and_then(|name| tracer.graph.column_named(failed, name));
     let of_column = |at| (Need::Column(at), Some(at));
     let all = tracer.graph.columns_of(failed).map(of_column).chain([(Need::Conditions(failed), None)]);
-    for needs in [named.into_iter().map(of_column).collect(), all.collect()] {
-        walk.queue = needs;
+    for needs in [Vec::from_iter(named.map(of_column)), all.collect()] {
+        needs.into_iter().for_each(|(need, feeds)| walk.add(need, feeds));
         while let Some((need, feeds)) = walk.next() {
             if seen.insert(need) {
                 walk.visit(need, feeds);
@@ -111,7 +114,15 @@ pub fn find(tracer: &Tracer, failed: NodeAt, clue: Clue, live: &Live, gaps: &mut
 impl Walk<'_> {
     /// What feeds a column comes before what only a join or filter needs, so that the column can be named.
     fn next(&mut self) -> Option<(Need, Option<ColumnAt>)> {
-        self.queue.remove(self.queue.iter().position(|(_, feeds)| feeds.is_some()).unwrap_or(0))
+        let feeding = self.feeding.pop_front().map(|(need, feeds)| (need, Some(feeds)));
+        feeding.or_else(|| Some((self.filtering.pop_front()?, None)))
+    }
+
+    fn add(&mut self, need: Need, feeds: Option<ColumnAt>) {
+        match feeds {
+            Some(feeds) => self.feeding.push_back((need, feeds)),
+            None => self.filtering.push_back(need),
+        }
     }
 
     fn visit(&mut self, need: Need, feeds: Option<ColumnAt>) {
@@ -144,7 +155,7 @@ impl Walk<'_> {
                         .flat_map(|query| query.conditions())
                         .for_each(|condition| self.examine(site, &condition));
                     let views = branch.inputs.iter().filter(|input| self.is_computed(input.node));
-                    self.queue.extend(views.map(|input| (Need::Conditions(input.node), None)).collect::<Vec<_>>());
+                    self.filtering.extend(views.map(|input| Need::Conditions(input.node)).collect::<Vec<_>>());
                 }
             }
         }
@@ -157,9 +168,10 @@ impl Walk<'_> {
 
     fn follow(&mut self, mut inputs: Vec<ColumnAt>, feeds: Option<ColumnAt>) {
         inputs.retain(|input| self.is_computed(input.node));
-        self.queue.extend(
-            inputs.into_iter().flat_map(|input| [(Need::Column(input), feeds), (Need::Conditions(input.node), None)]),
-        );
+        for input in inputs {
+            self.add(Need::Column(input), feeds);
+            self.add(Need::Conditions(input.node), None);
+        }
     }
 
     fn examine(&mut self, site: Site, expr: &Expr) {

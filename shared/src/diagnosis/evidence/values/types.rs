@@ -1,7 +1,7 @@
 //! Which columns can break a rule at all. For types, the warehouse is believed over the nodes.
 
 use crate::{
-    diagnosis::evidence::inquiry::Live,
+    diagnosis::evidence::live::Live,
     lineage::{ColumnAt, Tracer},
     sql::{
         hazard::evident_kind,

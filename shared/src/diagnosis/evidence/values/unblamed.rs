@@ -1,7 +1,7 @@
 //! What to say when no scan explains the error. "It is gone" invites a rerun, so it needs the most proof.
 
 use super::{
-    Clue,
+    Clue, MAX_COLUMNS_ASKED,
     blame::{self, Hit},
     probes::{self, Likeness},
     suspects::Suspect,
@@ -11,13 +11,12 @@ use crate::{
         Finding,
         inquiry::{Inquiry, Probe},
     },
-    error::Result,
+    error::{ErrorKind, Result},
     sql::rule::Fault,
     text::{counted, some_of},
 };
 
 const SUSPECTS_SHOWN: usize = 5;
-const MAX_COLUMNS_ASKED: usize = 30;
 
 pub struct Searched<'a> {
     pub suspects: &'a [Suspect],
@@ -74,17 +73,24 @@ impl Searched<'_> {
     /// Looks for the error's value in the converted columns with no filter at all.
     async fn is_in_filtered_rows(&self, inquiry: &Inquiry<'_>, clue: Clue<'_>, finding: &mut Finding) -> Result<bool> {
         let (graph, Fault::Unconvertible(_)) = (inquiry.graph, clue.fault) else { return Ok(false) };
-        let asked = self.suspects.iter().filter(|suspect| suspect.plausible).filter_map(|suspect| {
+        let mut asked = self.suspects.iter().filter(|suspect| suspect.plausible).filter_map(|suspect| {
             let input = suspect.input?;
             Some((suspect, (graph.nodes[input.node].table_name()?, graph.column(input).name.as_str())))
         });
-        let (suspects, columns): (Vec<_>, Vec<_>) = asked.take(MAX_COLUMNS_ASKED).unzip();
+        let (suspects, columns): (Vec<_>, Vec<_>) = asked.by_ref().take(MAX_COLUMNS_ASKED).unzip();
+        let unasked = asked.count();
         let Some(first) = suspects.first() else { return Ok(false) };
         let probe = inquiry
             .probe_leniently(probes::count_above(&first.rule, &columns, clue.value, Likeness::Same), clue.fault)
             .await?;
         let holding: Vec<_> =
             suspects.iter().zip(probe.numbers(0, columns.len())?).filter(|(_, rows)| *rows > 0).collect();
+        if holding.is_empty() && unasked > 0 {
+            return Err(ErrorKind::TooLarge.because(format!(
+                "The value is in no row that passes the filters, but Snowflake may convert it before it filters. Only {MAX_COLUMNS_ASKED} of the {} converted columns were searched without them.",
+                MAX_COLUMNS_ASKED + unasked
+            )));
+        }
         if holding.is_empty() {
             return Ok(false);
         }
