@@ -44,29 +44,24 @@ fn steady_text(text: &str) -> String {
     kept.map(|at| words[at]).collect::<Vec<_>>().join(" ")
 }
 
-pub fn steady(value: &Value) -> Value {
-    match value {
-        Value::String(text) => steady_text(text).into(),
-        Value::Array(items) => items.iter().map(steady).collect(),
-        Value::Object(fields) => {
-            let kept = fields.iter().filter(|(name, _)| !INCIDENTAL.contains(&name.as_str()));
-            kept.map(|(name, field)| (name.clone(), steady(field))).collect()
-        }
-        other => other.clone(),
-    }
-}
-
 fn first_difference(path: &str, sound: &Value, given: &Value) -> Option<String> {
     match (sound, given) {
         // How a finding was reached may differ.
         _ if sound == given || path.ends_with(".evidence[].sql") => None,
-        (Value::Object(ours), Value::Object(theirs)) => (ours.keys().chain(theirs.keys()))
+        (Value::String(ours), Value::String(theirs)) if steady_text(ours) == steady_text(theirs) => None,
+        (Value::Object(ours), Value::Object(theirs)) => (ours.keys())
+            .chain(theirs.keys().filter(|name| !ours.contains_key(*name)))
+            .filter(|name| !INCIDENTAL.contains(&name.as_str()))
             .find_map(|name| first_difference(&format!("{path}.{name}"), &sound[name], &given[name])),
         (Value::Array(ours), Value::Array(theirs)) if ours.len() == theirs.len() => {
             ours.iter().zip(theirs).find_map(|(ours, theirs)| first_difference(&format!("{path}[]"), ours, theirs))
         }
         _ => Some(format!("{path} is {:.250}, not {:.250}", given.to_string(), sound.to_string())),
     }
+}
+
+fn are_alike(sound: &Value, given: &Value) -> bool {
+    first_difference("", sound, given).is_none()
 }
 
 /// Nonsense that a sound service could have sent, so that no client can tell.
@@ -84,18 +79,18 @@ pub fn answer(tool: &str, fault: &Fault, sound: &Trial, trial: &Trial) -> Ruling
     let given = match &trial.answer {
         Err(error) if error.contains("Plumbline failed") => return Err(error.clone()),
         Err(_) => return Ok("an error"),
-        Ok(given) => steady(given),
+        Ok(given) => given,
     };
-    let sound = steady(sound.answer.as_ref().unwrap());
-    let Some(difference) = first_difference("", &sound, &given) else { return Ok("the same answer") };
+    let sound = sound.answer.as_ref().unwrap();
+    let Some(difference) = first_difference("", sound, given) else { return Ok("the same answer") };
     let gaps = |answer: &Value| answer["not_checked"].as_array().cloned().unwrap_or_default();
-    match gaps(&given).iter().any(|gap| !gaps(&sound).contains(gap)) {
+    match gaps(given).iter().any(|gap| !gaps(sound).iter().any(|known| are_alike(known, gap))) {
         _ if could_be_true(tool, fault, trial.aim.struck.as_deref().unwrap_or_default(), &difference) => {
             Ok("could be true")
         }
         true if given["verdict"] == "same" && sound["verdict"] != "same" => Err("the verdict is `same`".to_owned()),
         true => Ok("not_checked"),
-        false if doubts_its_write(&given) => Ok("a write that was not kept"),
+        false if doubts_its_write(given) => Ok("a write that was not kept"),
         false => Err(difference),
     }
 }
@@ -114,13 +109,14 @@ pub fn write(before: &Value, sound: &Trial, trial: &Trial) -> Result<(), String>
     if posts(trial) > posts(sound) || (0..trial.writes.len()).any(is_repeat) {
         return Err("a write was sent twice".to_owned());
     }
-    let (is_untouched, is_done) = (trial.state == *before, steady(&trial.state) == steady(&sound.state));
+    let state = trial.state.as_ref().unwrap_or(before);
+    let (is_untouched, is_done) = (state == before, are_alike(sound.state.as_ref().unwrap_or(before), state));
     let says = |error: &str, words: &[&str]| words.iter().any(|words| error.contains(words));
     let is_true = match &trial.answer {
         Ok(answer) => is_done || doubts_its_write(answer),
         Err(error) if says(error, &["may have been done", "see whether the write was made"]) => true,
         Err(error) if says(error, &["Done, and not undone"]) => !is_untouched,
-        Err(_) => is_untouched || is_undone(before, &trial.state),
+        Err(_) => is_untouched || is_undone(before, state),
     };
     let told = trial.answer.as_ref().map(|answer| &answer["summary"]);
     is_true.then_some(()).ok_or_else(|| format!("untouched: {is_untouched}, done: {is_done}, and it says {told:?}"))

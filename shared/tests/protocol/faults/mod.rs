@@ -54,6 +54,8 @@ async fn cases() -> (Scene, Vec<Case>) {
             }
         }
     }
+    let stored = store.written_since(&Default::default()).await;
+    assert_eq!(stored.iter().flat_map(|record| leaks::secrets_in(record)).collect::<Vec<_>>(), [""; 0]);
     let scene = Scene { world: server.sandbox.change(|world| world.clone()), records: store.records.fork() };
     let mut cases = Vec::new();
     for (tool, arguments) in calls {
@@ -113,7 +115,11 @@ async fn under_any_fault_every_tool_is_right_or_says_what_is_missing() {
             (tokio::spawn(async move { scene.try_call(tool, &arguments, Some(target)).await }), &before);
         async move {
             let (started, trial) = (std::time::Instant::now(), trial.await.unwrap());
-            let written = if case.is_confirmed() { judge::write(before, &case.sound, &trial) } else { Ok(()) };
+            let written = match trial.writes.first() {
+                _ if case.is_confirmed() => judge::write(before, &case.sound, &trial),
+                Some(write) => Err(format!("it sent {} {} unconfirmed", write.method, write.path)),
+                None => Ok(()),
+            };
             let ruling = written.and_then(|()| judge::answer(tool, &fault, &case.sound, &trial));
             let label =
                 format!("{label} at {} ({:.0?})", trial.aim.struck.as_deref().unwrap_or("nothing"), started.elapsed());

@@ -10,6 +10,7 @@ use object_store::{
 };
 
 use super::aim::{Aim, SLOW, StoreFault};
+use crate::leaks::record_text;
 
 #[derive(Debug)]
 pub struct FaultyStore {
@@ -32,11 +33,14 @@ impl FaultyStore {
         Ok(fault)
     }
 
-    /// Every record's bytes.
-    pub async fn contents(&self) -> Vec<Vec<u8>> {
+    /// The text of each record that was written since the store was forked from `origin`.
+    pub async fn written_since(&self, origin: &InMemory) -> Vec<String> {
         let mut contents = Vec::new();
         for object in self.records.list(None).try_collect::<Vec<_>>().await.unwrap() {
-            contents.push(self.records.get(&object.location).await.unwrap().bytes().await.unwrap().into());
+            if origin.head(&object.location).await.ok().as_ref() != Some(&object) {
+                let bytes = self.records.get(&object.location).await.unwrap().bytes().await.unwrap();
+                contents.push(record_text(&bytes));
+            }
         }
         contents
     }

@@ -34,7 +34,8 @@ pub struct Trial {
     pub answer: Result<Value, String>,
     pub aim: Aim,
     pub writes: Vec<Request>,
-    pub state: Value,
+    /// What Coalesce has afterwards, if any write was sent.
+    pub state: Option<Value>,
     pub leaks: Vec<String>,
 }
 
@@ -75,17 +76,18 @@ impl Scene {
         };
         let mut result = tokio::time::timeout(PATIENCE, call).await.unwrap_or_default();
         shown.push(result.to_string());
-        shown.extend(store.contents().await.iter().map(|record| leaks::record_text(record)));
+        shown.extend(store.written_since(&self.records).await);
         let answer = match result["isError"].as_bool() {
             Some(false) => Ok(result["structuredContent"].take()),
             Some(true) => Err(text(&result["content"][0]["text"]).to_owned()),
             None => Err("Plumbline failed to answer".to_owned()),
         };
+        let writes = server.writes();
         Trial {
             answer,
             aim: std::mem::take(&mut store.aim.lock().unwrap()),
-            writes: server.writes(),
-            state: server.sandbox.change(|world| world.writable_state()),
+            state: (!writes.is_empty()).then(|| server.sandbox.change(|world| world.writable_state())),
+            writes,
             leaks: shown.iter().flat_map(|text| leaks::secrets_in(text)).collect(),
         }
     }
