@@ -8,7 +8,7 @@ use super::{Coalesce, Id, NodeHome, Pager, Route, pager::Listed};
 #[derive(Deserialize)]
 #[serde(try_from = "Map<String, Value>")]
 pub struct RawItem {
-    id: Id,
+    pub id: Id,
     pub fields: Map<String, Value>,
 }
 
@@ -28,8 +28,8 @@ impl Listed for RawItem {
 }
 
 impl Coalesce {
-    pub fn raw_nodes(&self, home: &NodeHome) -> Pager<RawItem> {
-        Pager::new(self, home.route(None).with("detail", true), 100)
+    pub fn raw_nodes(&self, home: &NodeHome, cursor: Option<String>) -> Pager<RawItem> {
+        Pager::new(self, home.route(None).with("detail", true), 100).starting_from(cursor)
     }
 
     pub fn raw_runs(&self, filter: &super::RunFilter) -> Pager<RawItem> {

@@ -1,20 +1,24 @@
-//! Making a snapshot. One page from Coalesce and one file are in memory at a time.
+//! Making a snapshot. A few pages from Coalesce and one file are in memory at a time.
 
 use aws_lc_rs::digest::{SHA256, digest};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::{EXTENSION, File, Kind, Manifest, runs};
+use super::{EXTENSION, File, Kind, Manifest, nodes, runs};
 use crate::{
     coalesce::{Id, NodeHome, Pager, RawItem, RunFilter},
     context::Context,
-    error::{ErrorKind, Result},
+    error::{Error, ErrorKind, Result},
     store::hex,
     text::counted,
 };
 
 /// A file must fit in one buffered Lambda reply, which may be 6 MB once encoded.
 const FILE_BYTES: usize = 2 << 20;
+
+/// Records, each as one line of JSON.
+pub(super) type Lines = Vec<String>;
 
 pub enum Source {
     /// With the name of their home.
@@ -33,27 +37,39 @@ impl Source {
         }
     }
 
-    fn pager(&self, cx: &Context) -> Pager<RawItem> {
+    fn pages<'a>(&'a self, cx: &'a Context) -> stream::BoxStream<'a, Result<Lines>> {
         match self {
-            Self::Nodes(home, _) => cx.coalesce.raw_nodes(home),
-            Self::Runs(place) => cx.coalesce.raw_runs(&filter_for(place.as_ref())),
-            Self::Users => cx.coalesce.raw_users(),
-        }
-    }
-
-    /// None for an item that does not belong.
-    fn record(&self, item: RawItem) -> Result<Option<Value>> {
-        match self {
-            Self::Nodes(..) if item.fields.get("metadata").is_none_or(Value::is_null) => Err(ErrorKind::BadReply
-                .because("Coalesce sent a node without its definition, so no snapshot was made. Try again.")),
-            Self::Runs(place) => runs::without_secrets(item.fields, &filter_for(place.as_ref())),
-            _ => Ok(Some(item.fields.into())),
+            Self::Nodes(home, _) => nodes::all(&cx.coalesce, home).boxed(),
+            Self::Runs(place) => {
+                let filter =
+                    RunFilter { environment: place.as_ref().map(|(id, _)| id.clone()), ..RunFilter::default() };
+                in_turn(cx.coalesce.raw_runs(&filter), move |run| runs::without_secrets(run, &filter)).boxed()
+            }
+            Self::Users => in_turn(cx.coalesce.raw_users(), |user| Ok(Some(user.into()))).boxed(),
         }
     }
 }
 
-fn filter_for(place: Option<&(Id, String)>) -> RunFilter {
-    RunFilter { environment: place.map(|(id, _)| id.clone()), ..RunFilter::default() }
+pub(super) fn incomplete(why: impl std::fmt::Display) -> Error {
+    ErrorKind::BadReply.because(format!("No snapshot was made, since it could lack something: {why}. Try again."))
+}
+
+/// `record` gives none for an item that does not belong.
+fn in_turn(
+    pager: Pager<RawItem>,
+    record: impl Fn(Map<String, Value>) -> Result<Option<Value>>,
+) -> impl Stream<Item = Result<Lines>> {
+    let pages = stream::try_unfold(pager, async |mut pager| match pager.next().await? {
+        _ if !pager.gaps().is_empty() => Err(incomplete(pager.gaps())),
+        page => Ok(page.map(|page| (page, pager))),
+    });
+    pages.map(move |page| {
+        page?
+            .into_iter()
+            .filter_map(|item| record(item.fields).transpose())
+            .map(|record| Ok(record?.to_string()))
+            .collect()
+    })
 }
 
 struct Writer<'a> {
@@ -64,12 +80,11 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    async fn add(&mut self, record: &Value) -> Result<()> {
-        let line = record.to_string() + "\n";
-        if !self.lines.is_empty() && self.lines.len() + line.len() > FILE_BYTES {
+    async fn add(&mut self, line: &str) -> Result<()> {
+        if !self.lines.is_empty() && self.lines.len() + line.len() >= FILE_BYTES {
             self.end_file().await?;
         }
-        self.lines += &line;
+        self.lines.extend([line, "\n"]);
         Ok(())
     }
 
@@ -90,20 +105,14 @@ impl Writer<'_> {
 pub async fn export(cx: &Context, source: &Source) -> Result<Manifest> {
     let ((kind, place), started_at) = (source.kind_and_place(), Timestamp::now());
     let mut writer = Writer { cx, kind, files: Vec::new(), lines: String::new() };
-    let (mut pager, mut records) = (source.pager(cx), 0);
+    let (mut pages, mut records) = (source.pages(cx), 0);
     cx.progress(format!("Reading the {}s of {place}", kind.noun()));
-    while let Some(page) = pager.next().await? {
-        for item in page {
-            if let Some(record) = source.record(item)? {
-                writer.add(&record).await?;
-                records += 1;
-            }
+    while let Some(page) = pages.try_next().await? {
+        records += page.len();
+        for line in page {
+            writer.add(&line).await?;
         }
         cx.progress(format!("Read {} of {place}", counted(records, kind.noun())));
-    }
-    if !pager.gaps().is_empty() {
-        let why = format!("No snapshot was made, since it could lack something: {}. Try again.", pager.gaps());
-        return Err(ErrorKind::BadReply.because(why));
     }
     if records == 0 && !matches!(source, Source::Runs(_)) {
         let why =

@@ -4,6 +4,7 @@
 //! that stops halfway shows nothing.
 
 mod export;
+mod nodes;
 mod runs;
 
 pub use export::{Source, export};
@@ -110,8 +111,9 @@ impl<'a> Snapshot<'a> {
 
     /// A result that holds the file's records under the file's name, to be paged as any list is.
     pub async fn as_result(&self, name: &str) -> Result<Outcome> {
-        let records = self.read(name).await?.lines().map(serde_json::from_str::<serde_json::Value>).collect();
-        let records = Result::map_err(records, Error::internal)?;
+        let record = |line| serde_json::from_str::<serde_json::Value>(line).map_err(Error::internal);
+        let file = self.read(name).await?;
+        let records = file.lines().map(record).collect::<Result<_>>()?;
         Ok(Outcome::Complete([(name.to_owned(), records)].into_iter().collect()))
     }
 }

@@ -3,7 +3,7 @@ use sandbox::{FaultKind, World, demo};
 use serde_json::{Value, json};
 use shared::store::hex;
 
-use crate::{fixture::*, harness::*};
+use crate::{fixture::*, harness::*, writing::fetched};
 
 const TOOL: &str = "export_snapshot";
 
@@ -44,6 +44,17 @@ async fn nodes_come_back_whole_in_files_that_fit_a_reply() {
     assert_has(server.page(text(&manifest["page_url"])).await, &format!("href=\"{second}\""));
     assert_eq!(server.send("GET", &second, &[("authorization", "")], String::new()).await.status, 401);
     assert_eq!(server.send("GET", &link(&manifest, "nodes-0003.ndjson"), &[], String::new()).await.status, 404);
+}
+
+#[tokio::test]
+async fn stretches_that_are_read_together_give_each_node_once_and_in_order() {
+    let server = Server::on(World::generated(620)).await;
+    // The first stretch ends after the second.
+    server.fault("detail=true&orderBy=id&limit=100", Some(1), FaultKind::Delay(300));
+    let nodes = download(&server, &fetched(&server, server.ok(TOOL, json!({"kind": "nodes"})).await).await).await;
+    let ids: Vec<_> = nodes.iter().map(|node| text(&node["id"])).collect();
+    assert!(ids.len() == 620 && ids.is_sorted_by(|one, next| one < next));
+    assert_eq!(server.requests_to("nodes?detail"), 7);
 }
 
 #[tokio::test]
@@ -124,13 +135,10 @@ async fn an_export_that_misses_a_page_shows_nothing() {
 async fn a_slow_export_goes_on_as_a_job_and_is_hidden_until_it_ends() {
     let server = Server::on(World::generated(120)).await.with(&[("PLUMBLINE_WAIT_SECONDS", "1")]);
     server.fault("startingFrom", None, FaultKind::Delay(1500));
-    let mut answer = server.ok(TOOL, json!({"kind": "nodes"})).await;
+    let answer = server.ok(TOOL, json!({"kind": "nodes"})).await;
     assert_eq!(answer["status"], "running");
     assert_eq!(server.send("GET", &link(&answer, "nodes-0001.ndjson"), &[], String::new()).await.status, 404);
-    while answer["status"] == "running" {
-        answer = server.ok("fetch_result", json!({"result_id": answer["result_id"]})).await;
-    }
-    assert_eq!(download(&server, &answer).await.len(), 120);
+    assert_eq!(download(&server, &fetched(&server, answer).await).await.len(), 120);
 }
 
 #[tokio::test]
