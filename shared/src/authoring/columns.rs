@@ -6,17 +6,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
-    Draft, bad_input,
-    draft::{NEW, checked_name},
-    edit::branch_of,
-    renames,
-};
+use super::{Draft, bad_input, draft::NEW, edit::branch_of, naming::checked_name, renames};
 use crate::{
-    coalesce::{Definition, Id, Node},
+    coalesce::{Definition, Node},
     error::Result,
     names::{self, Named},
-    sql::scan::{self, Kind},
     text::clip,
 };
 
@@ -194,54 +188,5 @@ pub fn reorder(definition: &mut Definition, names: &[String]) -> Result<()> {
     let mut numbered: Vec<_> = std::mem::take(definition.list_mut("columns")).into_iter().enumerate().collect();
     numbered.sort_by_key(|(at, _)| first.iter().position(|named| named == at).unwrap_or(usize::MAX));
     *definition.list_mut("columns") = numbered.into_iter().map(|(_, column)| column).collect();
-    Ok(())
-}
-
-/// `GROUP BY 1, 2` means other columns once they have moved. `edited` is a branch whose join the caller gave.
-pub fn keep_ordinals(
-    draft: &mut Draft,
-    before: &Node,
-    definition: &mut Definition,
-    edited: Option<usize>,
-) -> Result<()> {
-    let node = definition.node()?;
-    let ids = |node: &Node| node.columns.iter().map(|column| column.id.clone()).collect::<Vec<Id>>();
-    if ids(before) == ids(&node) || node.override_sql {
-        return Ok(());
-    }
-    for (position, branch) in node.branches.iter().enumerate().filter(|(at, _)| Some(*at) != edited) {
-        let (tokens, mut edits) = (scan::tokens(&branch.join), Vec::new());
-        let (mut depth, mut is_listing) = (0, false);
-        for (at, token) in tokens.iter().enumerate().skip(1) {
-            depth += i32::from(token.is('(')) - i32::from(token.is(')'));
-            if depth == 0 && token.is_keyword("UNION EXCEPT INTERSECT MINUS") {
-                draft.warn(format!(
-                    "The join of {} has a set operation, which matches columns by position. Check it.",
-                    node.name
-                ));
-                break;
-            }
-            is_listing |= depth == 0 && token.is_keyword("BY") && tokens[at - 1].is_keyword("GROUP ORDER");
-            let stands_alone = (tokens[at - 1].is(',') || tokens[at - 1].is_keyword("BY"))
-                && tokens.get(at + 1).is_none_or(|next| next.is(',') || !matches!(next.kind, Kind::Sign(_)));
-            let ordinal = branch.join[token.at.clone()]
-                .parse::<usize>()
-                .ok()
-                .filter(|_| depth == 0 && is_listing && stands_alone);
-            if let Some(column) = ordinal.and_then(|number| before.columns.get(number.checked_sub(1)?)) {
-                let now = node.columns.iter().position(|known| known.id == column.id).ok_or_else(|| {
-                    bad_input(format!(
-                        "The join groups or orders by {}, by its position. To drop it, give the new join too.",
-                        column.name
-                    ))
-                })?;
-                edits.push((token.at.clone(), (now + 1).to_string()));
-            }
-        }
-        if !edits.is_empty() {
-            definition.list_mut("sourceMapping")[position]["join"]["joinCondition"] =
-                scan::spliced(&branch.join, edits).into();
-        }
-    }
     Ok(())
 }

@@ -2,20 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 use super::{
     Draft, bad_input, columns,
-    draft::checked_name,
     edit::{self, NodeEdit},
     links,
-    plan::{self, Request},
+    naming::{aliased_reference, checked_name},
+    plan::{self, Request, node_types::by_frequency},
 };
 use crate::{
     coalesce::{Branch, Column, ColumnSource, Definition, Id, Node},
     error::Result,
     names::{self, Named},
-    sql::name::Quoted,
     text::some_of,
 };
 
@@ -110,13 +109,12 @@ pub async fn from_predecessors(
     let ids = predecessors.iter().map(|wanted| draft.pick(wanted)).collect::<Result<Vec<_>>>()?;
     draft.read(ids.clone()).await?;
     let inputs: Vec<Node> = ids.iter().filter_map(|id| draft.node(id)).cloned().collect();
-    let table = |input: &Node| format!("{{{{ ref('{}', '{}') }}}} {}", input.location, input.name, Quoted(&input.name));
     let join = match (&edit.join, &inputs[..]) {
         (Some(join), _) => join.trim().to_owned(),
         (None, []) => String::new(),
-        (None, [only]) => format!("FROM {}", table(only)),
+        (None, [only]) => format!("FROM {}", aliased_reference(only)),
         (None, several) => {
-            let tables: Vec<_> = several.iter().map(table).collect();
+            let tables: Vec<_> = several.iter().map(aliased_reference).collect();
             return Err(bad_input(format!(
                 "Say how the predecessors join: join=\"FROM {} ON …\".",
                 tables.join(" JOIN ")
@@ -139,7 +137,7 @@ pub async fn from_predecessors(
         return Err(bad_input(format!(
             "The join does not read the predecessor {}. Name it as {}.",
             unread.label(),
-            table(unread)
+            aliased_reference(unread)
         )));
     }
     if node.node_type == "Dimension" && !node.columns.iter().any(|column| column.is_key) {
@@ -149,9 +147,7 @@ pub async fn from_predecessors(
 }
 
 fn known_type(draft: &mut Draft, wanted: &str) -> Result<String> {
-    let mut used: Vec<String> = draft.nodes().map(|node| node.node_type.clone()).collect();
-    used.sort();
-    used.dedup();
+    let used = draft.in_use(|node| &node.node_type);
     let built_in = ["Source", "Stage", "persistentStage", "View", "Dimension", "Fact"].map(String::from);
     let found = [&used[..], &built_in].into_iter().find_map(|known| names::matches(wanted, known).pop().cloned());
     let node_type = found.unwrap_or_else(|| wanted.trim().to_owned());
@@ -169,16 +165,8 @@ fn known_type(draft: &mut Draft, wanted: &str) -> Result<String> {
 
 /// Where most nodes of the type are.
 fn usual_location(draft: &Draft, node_type: &str) -> Option<String> {
-    let mut counts: BTreeMap<&String, usize> = BTreeMap::new();
-    draft
-        .nodes()
-        .filter(|node| node.node_type == node_type)
-        .for_each(|node| *counts.entry(&node.location).or_default() += 1);
-    counts.into_iter().max_by_key(|(_, count)| *count).map(|(location, _)| location.clone())
-}
-
-fn is_system_flag(name: &str) -> bool {
-    name.starts_with("isSystem") || name == "isSurrogateKey"
+    let alike = draft.nodes().filter(|node| node.node_type == node_type);
+    by_frequency(alike.map(|node| node.location.as_str())).into_iter().next()
 }
 
 fn copy_columns(draft: &mut Draft, inputs: &[Node], node: &mut Node) {
@@ -209,58 +197,4 @@ fn copy_columns(draft: &mut Draft, inputs: &[Node], node: &mut Node) {
     if !repeated.is_empty() {
         draft.warn(format!("Left out, since an earlier predecessor has the name: {}.", some_of(repeated, 20)));
     }
-}
-
-/// `wanted`, with the options and system columns that Coalesce gave the node that it `created` from `inputs`.
-pub(super) fn over_defaults(mut created: Definition, mut wanted: Definition, inputs: &[Id]) -> Result<Definition> {
-    let is_copy = |column: &Value| {
-        let references = column["sources"][0]["columnReferences"].as_array().into_iter().flatten();
-        references
-            .filter_map(|reference| reference["nodeID"].as_str())
-            .any(|node| inputs.iter().any(|id| **id == *node))
-    };
-    let (generated, name) = (created.text("name").to_owned(), wanted.text("name").to_owned());
-    let (branches, defaults) = (wanted.list("sourceMapping").len(), std::mem::take(created.list_mut("columns")));
-    let first_copy = defaults.iter().position(is_copy).unwrap_or(0);
-    let (columns, mut leading) = (wanted.list_mut("columns"), 0);
-    for (at, mut system) in defaults.into_iter().enumerate().filter(|(_, column)| !is_copy(column)) {
-        if let Some(suffix) = system["name"].as_str().and_then(|own| own.strip_prefix(&generated)) {
-            system["name"] = format!("{name}{suffix}").into();
-        }
-        if let Some(sources) = system["sources"].as_array_mut().filter(|sources| sources.len() == 1) {
-            *sources = vec![sources[0].clone(); branches];
-        }
-        match columns.iter().position(|own| own["name"] == system["name"]) {
-            Some(own)
-                if !columns[own]
-                    .as_object()
-                    .is_some_and(|it| it.iter().any(|(name, on)| is_system_flag(name) && *on == true)) =>
-            {
-                let column = system["name"].as_str().unwrap_or_default();
-                return Err(bad_input(format!(
-                    "The type of {name} makes a column {column} of its own. Rename or drop yours."
-                )));
-            }
-            Some(own) => {
-                system["columnID"] = columns[own]["columnID"].take();
-                columns[own] = system;
-            }
-            None if at < first_copy => {
-                columns.insert(leading, system);
-                leading += 1;
-            }
-            None => columns.push(system),
-        }
-    }
-    edit::rename(&mut created, &name);
-    let fields = |value: Value| if let Value::Object(fields) = value { fields } else { Map::new() };
-    for (field, value) in fields(wanted.0) {
-        match field.as_str() {
-            "config" | "metadata" => {
-                fields(value).into_iter().for_each(|(name, inner)| created.0[&field][name] = inner)
-            }
-            _ => created.0[field] = value,
-        }
-    }
-    Ok(created)
 }

@@ -9,7 +9,7 @@ use futures::{FutureExt, StreamExt, TryStreamExt, future::BoxFuture, stream};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{apply, bad_input, preview};
+use super::{apply, bad_input, naming::checked_name, preview};
 use crate::{
     coalesce::{Definition, Id, Node, NodeHome},
     config::Place,
@@ -18,8 +18,7 @@ use crate::{
     lineage::Graph,
     names::{self, Named},
     scope::Scope,
-    sql::name,
-    text::{clip, some_of},
+    text::some_of,
     writes::{self, Change, Preview, Trail},
 };
 
@@ -38,10 +37,25 @@ pub(super) struct NodeChange {
     pub keeps_defaults: bool,
 }
 
+impl NodeChange {
+    pub fn verb(&self) -> &'static str {
+        match (&self.before, &self.after) {
+            (None, _) => "create",
+            (_, None) => "delete",
+            _ => "edit",
+        }
+    }
+
+    /// The name under which it is found now.
+    pub fn label(&self) -> String {
+        self.before.as_ref().or(self.after.as_ref()).map(|definition| definition.label()).unwrap_or_default()
+    }
+}
+
 pub struct Draft {
     pub(super) cx: Context,
-    pub scope: Scope,
-    pub place: Place,
+    pub(super) scope: Scope,
+    pub(super) place: Place,
     pub(super) home: NodeHome,
     /// Only names and places, until `whole` is called.
     pub(super) index: Arc<Graph>,
@@ -72,9 +86,11 @@ impl Draft {
 
     async fn of(cx: &Context, workspace: &str, is_whole: bool) -> Result<Self> {
         let (scope, place) = writes::workspace(cx, workspace).await?;
+        let index = if is_whole { whole_graph(cx, &scope).await? } else { scope.directory(cx).await? };
         Ok(Self {
             cx: cx.clone(),
-            index: if is_whole { whole_graph(cx, &scope).await? } else { scope.directory(cx).await? },
+            gaps: index.gaps.clone(),
+            index,
             home: NodeHome::Workspace(Id(place.id.clone())),
             scope,
             place,
@@ -84,7 +100,6 @@ impl Draft {
             changed: HashMap::new(),
             warnings: Vec::new(),
             rests_on: BTreeSet::new(),
-            gaps: Gaps::default(),
             new_ids: 0,
         })
     }
@@ -98,8 +113,25 @@ impl Draft {
 
     /// Every node as it would be.
     pub(super) fn nodes(&self) -> impl Iterator<Item = &Node> + Clone {
-        let created = self.changes.iter().filter(|change| change.before.is_none()).map(|change| &change.id);
-        self.index.nodes.iter().map(|node| &node.id).chain(created).filter_map(|id| self.node(id))
+        self.over(&self.index.nodes)
+    }
+
+    /// `listed` as they would be, and then the new nodes.
+    pub(super) fn over<'a>(
+        &'a self,
+        listed: impl IntoIterator<Item = &'a Node, IntoIter: Clone>,
+    ) -> impl Iterator<Item = &'a Node> + Clone {
+        let kept = listed.into_iter().filter_map(|node| match self.changed.get(&node.id) {
+            Some(changed) => changed.as_ref(),
+            None => Some(self.unchanged(node)),
+        });
+        let created = self.changes.iter().filter(|change| change.before.is_none());
+        kept.chain(created.filter_map(|change| self.node(&change.id)))
+    }
+
+    /// A listed node as it was read again, if it was.
+    pub(super) fn unchanged<'a>(&'a self, listed: &'a Node) -> &'a Node {
+        self.fresh.get(&listed.id).map_or(listed, |(_, fresh)| fresh)
     }
 
     /// It is a summary unless it has been read, or the index is whole.
@@ -117,12 +149,14 @@ impl Draft {
     }
 
     /// A node that an earlier edit renamed answers to its old name too.
-    pub fn pick(&self, wanted: &str) -> Result<Id> {
-        let now = names::pick(&format!("node in {}", self.scope), wanted, self.nodes());
-        let found = now.or_else(|error| match self.changes.is_empty() {
-            true => self.index.pick(wanted, &self.scope),
-            false => self.index.pick(wanted, &self.scope).map_err(|_| error),
-        });
+    pub(super) fn pick(&self, wanted: &str) -> Result<Id> {
+        let listed = || self.index.pick(wanted, &self.scope);
+        let moves = |change: &NodeChange| change.after.as_ref().is_none_or(|after| after.label() != change.label());
+        let found = match self.changes.iter().any(|change| change.before.is_none() || moves(change)) {
+            true => names::pick(&format!("node in {}", self.scope), wanted, self.nodes())
+                .or_else(|error| listed().map_err(|_| error)),
+            false => listed(),
+        };
         Ok(found?.id.clone())
     }
 
@@ -184,20 +218,16 @@ impl Draft {
             )));
         }
         self.changed.insert(id.clone(), node);
-        match self.changes.iter_mut().find(|change| change.id == id) {
-            Some(change) => change.after = after,
-            None => {
-                let before = self.fresh.get(&id).map(|(definition, _)| definition.clone());
-                self.changes.push(NodeChange { id, before, after, keeps_defaults });
-            }
+        let at = self.changes.iter().position(|change| change.id == id).unwrap_or_else(|| {
+            let before = self.fresh.get(&id).map(|(definition, _)| definition.clone());
+            self.changes.push(NodeChange { id, before, after: None, keeps_defaults });
+            self.changes.len() - 1
+        });
+        match self.changes[at].before == after {
+            true => drop(self.changes.remove(at)),
+            false => self.changes[at].after = after,
         }
-        self.changes.retain(|change| change.before != change.after);
-        match self.changes.len() {
-            0..=MOST_NODES => Ok(()),
-            _ => {
-                Err(ErrorKind::TooLarge.because(format!("One write may change {MOST_NODES} nodes at most. Split it.")))
-            }
-        }
+        check_count(self.changes.len())
     }
 
     pub(super) fn new_id(&mut self) -> String {
@@ -211,11 +241,14 @@ impl Draft {
         }
     }
 
+    /// Each value that the nodes have for a field, in order.
+    pub(super) fn in_use(&self, field: fn(&Node) -> &String) -> Vec<String> {
+        BTreeSet::from_iter(self.nodes().map(field)).into_iter().cloned().collect()
+    }
+
     /// Moves the node to the location that `wanted` means. No call lists locations, so an unknown one is only doubted.
     pub(super) fn locate(&mut self, definition: &mut Definition, wanted: &str) -> Result<()> {
-        let mut known: Vec<String> = self.nodes().map(|node| node.location.clone()).collect();
-        known.sort();
-        known.dedup();
+        let known = self.in_use(|node| &node.location);
         let location = match names::matches(wanted, &known)[..] {
             [only] => only.clone(),
             _ => {
@@ -237,23 +270,15 @@ impl Draft {
 async fn whole_graph(cx: &Context, scope: &Scope) -> Result<Arc<Graph>> {
     cx.progress(format!("Reading the nodes of {scope}"));
     let graph = scope.graph(cx).await?;
-    match graph.gaps.is_empty() {
-        true => Ok(graph),
-        false => Err(ErrorKind::BadReply
-            .because(format!("This change must know every node, and some could not be read: {}", graph.gaps))),
-    }
+    writes::require_all(&graph.gaps).map(|()| graph)
 }
 
-/// A new name as Snowflake would store it. Coalesce's templates put it between quotes without escaping it.
-pub(super) fn checked_name(what: &str, typed: &str) -> Result<String> {
-    let name = name::stored(typed.trim());
-    if name.is_empty() || name.len() > 255 || name.contains(|c: char| c.is_control() || "\"'\\{}".contains(c)) {
-        return Err(bad_input(format!(
-            "'{}' cannot be a {what}'s name. Use 1 to 255 characters, with no quote, backslash, brace or line break.",
-            clip(typed, 80)
-        )));
+/// Of the nodes that one write changes. Ask before they are read.
+pub(super) fn check_count(nodes: usize) -> Result<()> {
+    match nodes {
+        0..=MOST_NODES => Ok(()),
+        _ => Err(ErrorKind::TooLarge.because(format!("One write may change {MOST_NODES} nodes at most. Split it."))),
     }
-    Ok(name)
 }
 
 impl Change for Draft {

@@ -1,13 +1,18 @@
 //! An edit to one node. It sets what it names in the node's raw definition, and nothing else.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{ColumnEdit, Draft, bad_input, columns, draft::checked_name, links, renames};
+use super::{
+    ColumnEdit, Draft, bad_input, columns, draft::check_count, links, naming::checked_name, ordinals, plan::Type,
+    readers, renames,
+};
 use crate::{
     coalesce::{Column, Definition, Id, Node},
-    error::Result,
+    error::{ErrorKind, Result},
     names::{self, Named},
     sql::parse::MAX_SQL_BYTES,
     text::{clip, some_of},
@@ -82,19 +87,35 @@ pub(super) fn branch_of(node: &Node, wanted: Option<&str>) -> Result<usize> {
     }
 }
 
-pub async fn node(draft: &mut Draft, id: &Id, edit: &NodeEdit) -> Result<()> {
+/// Each edit is to the node that its name means once those before it have been made.
+pub async fn nodes(draft: &mut Draft, edits: &[(String, NodeEdit)]) -> Result<()> {
+    let named = BTreeSet::from_iter(edits.iter().map(|(wanted, _)| wanted));
+    check_count(named.len())?;
+    let known: Vec<Id> = named.into_iter().map_while(|wanted| draft.pick(wanted).ok()).collect();
+    draft.read(known).await?;
+    for (wanted, edit) in edits {
+        let id = draft.pick(wanted)?;
+        node(draft, &id, edit).await?;
+    }
+    Ok(())
+}
+
+async fn node(draft: &mut Draft, id: &Id, edit: &NodeEdit) -> Result<()> {
     let mut definition = draft.definition(id).await?;
     let before = definition.node()?;
     edit.apply(draft, &mut definition).await?;
     links::relink(draft, &before, &mut definition).await?;
     check_columns(&before, &definition.node()?)?;
     draft.put(definition)?;
-    renames::follow_node(draft, &before).await
+    readers::follow_node(draft, &before).await
 }
 
 pub(super) fn check_columns(before: &Node, node: &Node) -> Result<()> {
     let is_new = |id: &Id| before.columns.iter().all(|old| old.id != *id);
-    match node.columns.iter().find(|column| column.data_type.is_empty() && is_new(&column.id)) {
+    let lacks_type = |column: &Column| {
+        column.data_type.is_empty() || (!node.is_view() && matches!(Type::parse(&column.data_type), Type::Unknown(_)))
+    };
+    match node.columns.iter().find(|column| lacks_type(column) && is_new(&column.id)) {
         Some(column) => Err(bad_input(format!("Give the new column {} a data_type.", column.name))),
         None if node.columns.is_empty() => Err(bad_input(format!("{} would have no column.", node.label()))),
         None => Ok(()),
@@ -114,7 +135,7 @@ impl NodeEdit {
         let transforms = self.columns.iter().flat_map(|column| &column.transform);
         if [&self.join, &self.override_sql].into_iter().flatten().chain(transforms).any(|sql| sql.len() > MAX_SQL_BYTES)
         {
-            return Err(crate::error::ErrorKind::TooLarge.because("SQL may be 256 KB at most."));
+            return Err(ErrorKind::TooLarge.because("SQL may be 256 KB at most."));
         }
         let (before, branch) = (definition.node()?, self.branch.as_deref());
         self.set_override(&before, definition)?;
@@ -129,7 +150,7 @@ impl NodeEdit {
         self.columns.iter().try_for_each(|column| columns::apply(draft, definition, column, branch))?;
         columns::keep_ids(&before, definition);
         columns::reorder(definition, &self.column_order)?;
-        columns::keep_ordinals(draft, &before, definition, joined)?;
+        ordinals::keep(draft, &before, definition, joined)?;
         self.tests.iter().try_for_each(|test| test.apply(definition))?;
         self.set_config(draft, &before, definition)?;
         let after = definition.node()?;
@@ -252,7 +273,7 @@ impl TestEdit {
         let tests = definition.list_mut("appliedNodeTests");
         let at = match found {
             Ok(name) => known.iter().position(|known| known == name).unwrap_or_default(),
-            Err(error) if self.drop || self.sql.is_none() || error.kind != crate::error::ErrorKind::NotFound => {
+            Err(error) if self.drop || self.sql.is_none() || error.kind != ErrorKind::NotFound => {
                 return Err(error.kind.because(format!("{error} To add one, give its sql.")));
             }
             Err(_) => {

@@ -1,5 +1,6 @@
 //! What a change that is valid may still do to the data, for its preview's warnings.
 
+use super::plan::Type;
 use crate::{
     coalesce::{Column, Node},
     error::Gaps,
@@ -89,23 +90,16 @@ pub fn of_node(before: Option<&Node>, node: &Node, gaps: &mut Gaps) -> Vec<Strin
     warnings
 }
 
-/// Whether a number loses digits on either side of its point, or a text length.
+/// Whether a number loses digits on either side of its point, a text length, or a timestamp its time or day.
 fn narrows(old: &str, new: &str) -> bool {
-    let room = |data_type: &str| {
-        let (name, rest) = data_type.split_once('(').unwrap_or((data_type, ""));
-        let sizes: Vec<i64> =
-            rest.trim_end_matches(')').split(',').filter_map(|size| size.trim().parse().ok()).collect();
-        let (size, scale) = (sizes.first().copied(), sizes.get(1).copied().unwrap_or(0));
-        match name.trim().to_uppercase().as_str() {
-            "NUMBER" | "DECIMAL" | "NUMERIC" | "INT" | "INTEGER" | "BIGINT" => {
-                Some((true, size.unwrap_or(38) - scale, scale))
-            }
-            "FLOAT" | "DOUBLE" | "REAL" => Some((true, i64::MAX, i64::MAX)),
-            "VARCHAR" | "STRING" | "TEXT" => Some((false, size.unwrap_or(1 << 24), 0)),
-            _ => None,
+    match (Type::parse(old), Type::parse(new)) {
+        (Type::Number { digits, scale }, Type::Number { digits: new_digits, scale: new_scale }) => {
+            new_scale < scale || new_digits.saturating_sub(new_scale) < digits.saturating_sub(scale)
         }
-    };
-    room(old).zip(room(new)).is_some_and(|(old, new)| old.0 == new.0 && (new.1 < old.1 || new.2 < old.2))
+        (Type::Text(old), Type::Text(Some(new))) => old.is_none_or(|old| new < old),
+        (Type::Float, Type::Number { .. }) | (Type::Timestamp(_), Type::Date | Type::Time) => true,
+        _ => false,
+    }
 }
 
 /// A bare name means an input's column before it means an alias, so a column that is new to an input takes it over.
@@ -143,6 +137,10 @@ mod tests {
             ("STRING", "VARCHAR(50)", true),
             ("VARCHAR(16777216)", "text", false),
             ("FLOAT", "NUMBER(38,9)", true),
+            ("DOUBLE PRECISION", "SMALLINT", true),
+            ("VARCHAR(9)", "CHAR", true),
+            ("TIMESTAMP_NTZ(9)", "DATE", true),
+            ("DATE", "TIMESTAMP", false),
         ] {
             assert_eq!(super::narrows(old, new), narrows, "{old} to {new}");
         }

@@ -3,13 +3,12 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, bad_input};
+use super::{Draft, bad_input, impact::graph_of, naming::reference};
 use crate::{
-    coalesce::{Column, Definition, Id, Listing, Node},
-    error::{Gaps, Result},
+    coalesce::{Column, Definition, Id, Node},
+    error::Result,
     lineage::{BranchSql, ColumnAt, Graph, holds_unknown},
-    names,
-    names::Named,
+    names::{self, Named},
     sql::{
         scan::{self, Kind, RefKind},
         template::{Reference, Template},
@@ -84,8 +83,7 @@ pub async fn relink(draft: &mut Draft, before: &Node, definition: &mut Definitio
     }
     let old_inputs = draft.read_inputs(before).await?;
     let inputs = draft.read_inputs(&node).await?;
-    let items = inputs.iter().filter_map(|id| draft.node(id)).cloned().chain([node]).collect();
-    let graph = Graph::new(Listing { items, gaps: Gaps::default() });
+    let graph = graph_of(inputs.iter().filter_map(|id| draft.node(id)).cloned().chain([node]));
     let lost: Vec<Id> = old_inputs.into_iter().filter(|id| !inputs.contains(id)).collect();
     graph.trace(|tracer| {
         let branches = tracer.branches(graph.nodes.len() - 1);
@@ -99,8 +97,8 @@ pub async fn relink(draft: &mut Draft, before: &Node, definition: &mut Definitio
 fn refuse_short_refs(texts: &[&str]) -> Result<()> {
     for text in texts {
         for tag in scan::tokens(text).into_iter().filter(|token| token.kind == Kind::Tag) {
-            let reference = Template::parse(&text[tag.at]).ok().and_then(|template| template.references().next());
-            if let Some(Reference::Node { location: None, name }) = reference {
+            let named = Template::parse(&text[tag.at]).ok().and_then(|template| template.references().next());
+            if let Some(Reference::Node { location: None, name }) = named {
                 return Err(bad_input(format!(
                     "Coalesce needs the location too: write {{{{ ref('LOCATION', '{name}') }}}}."
                 )));
@@ -129,7 +127,7 @@ fn check_is_there(draft: &Draft, own: &Node, location: &str, name: &str) -> Resu
         return Ok(());
     }
     let near = names::pick(&format!("node in {}", draft.scope), &format!("{location}.{name}"), draft.nodes())?;
-    Err(bad_input(format!("Coalesce matches a ref() exactly: write ref('{}', '{}').", near.location, near.name)))
+    Err(bad_input(format!("Coalesce matches a ref() exactly: write {}.", reference(near))))
 }
 
 /// Tests and options such as pre-SQL make no edges, but their refs must be there too.

@@ -2,10 +2,16 @@
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
 
-use super::{Draft, bad_input, columns, draft::checked_name, renames};
+use super::{
+    Draft, bad_input, columns,
+    draft::check_count,
+    impact::{graph_of, surroundings},
+    naming::checked_name,
+    readers, renames,
+};
 use crate::{
-    coalesce::{Id, Listing, Node},
-    error::{Gaps, Result},
+    coalesce::{Id, Node},
+    error::Result,
     lineage::{ColumnAt, Graph, Tracer},
     names::Named,
     text::some_of,
@@ -71,10 +77,11 @@ pub async fn column(
         (Err(error), Some(new)) => (columns::position(&node, new).map_err(|_| error)?, checked_name("column", column)?),
         (Err(error), None) => return Err(error),
     };
-    let mut items = draft.before(&draft.index);
+    let mut items: Vec<Node> =
+        surroundings(&draft.index, &[&node]).into_iter().map(|near| draft.unchanged(near).clone()).collect();
     let start = ColumnAt { node: items.iter().position(|known| known.id == id).unwrap_or_default(), column: position };
     items[start.node].columns[position].name.clone_from(&old_name);
-    let graph = Graph::new(Listing { items, gaps: Gaps::default() });
+    let graph = graph_of(items);
     if let Some(data_type) = data_type {
         retype(draft, &graph, start, &columns::checked_type(data_type)?).await?;
     }
@@ -109,7 +116,9 @@ async fn set_all(
     field: &str,
     value: &str,
 ) -> Result<()> {
-    draft.read(all.iter().map(|at| graph.nodes[at.node].id.clone()).collect::<Vec<_>>()).await?;
+    let nodes = BTreeSet::from_iter(all.iter().map(|at| graph.nodes[at.node].id.clone()));
+    check_count(nodes.len())?;
+    draft.read(nodes).await?;
     for at in [start].into_iter().chain(all.iter().copied()) {
         let mut definition = draft.definition(&graph.nodes[at.node].id).await?;
         let position = definition.node()?.columns.iter().position(|column| column.id == graph.column(at).id);
@@ -170,8 +179,9 @@ async fn rename(draft: &mut Draft, graph: &Graph, start: ColumnAt, [old, new]: [
     let is_renamed = |(location, name): (&str, &str)| {
         graph.at_location(location, name).is_some_and(|at| renamed.contains(&graph.nodes[at].id))
     };
-    let mut users = renames::referrers(draft, &is_renamed).await?;
+    let mut users = readers::referrers(draft, &is_renamed).await?;
     users.extend((!users.contains(&own.id)).then(|| own.id.clone()));
+    draft.read(users.clone()).await?;
     for id in users {
         let mut definition = draft.definition(&id).await?;
         renames::follow_column(draft, &mut definition, [old, new], &renamed)?;

@@ -1,10 +1,10 @@
 //! Whole nodes: replacing one, putting some back as an audit record has them, and deleting.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::{Map, Value};
 
-use super::{Draft, bad_input, diff, draft::checked_name, links, renames};
+use super::{Draft, bad_input, diff, draft::check_count, links, naming::checked_name, readers};
 use crate::{
     coalesce::{Definition, Id, Node},
     error::Result,
@@ -50,7 +50,7 @@ pub async fn whole(draft: &mut Draft, wanted: &str, given: Map<String, Value>) -
     }
     links::relink(draft, &before, &mut definition).await?;
     draft.put(definition)?;
-    renames::follow_node(draft, &before).await
+    readers::follow_node(draft, &before).await
 }
 
 /// Puts back every node that a write replaced or deleted, or just the one `wanted`.
@@ -77,17 +77,17 @@ pub async fn restore(draft: &mut Draft, write: &ResultId, wanted: Option<&str>) 
     let (there, gone): (Vec<_>, Vec<_>) = kept.into_iter().partition(|(node, _)| draft.node(&node.id).is_some());
     let mut moved = Vec::new();
     draft.read(there.iter().map(|(node, _)| node.id.clone()).collect::<Vec<_>>()).await?;
+    let left: HashMap<Id, Definition> = audit.after.into_iter().map(Definition).map(|it| (it.id(), it)).collect();
     for (node, definition) in there {
         let now = draft.definition(&node.id).await?;
-        let left = audit.after.iter().map(|after| Definition(after.clone())).find(|after| after.id() == node.id);
-        if now != definition && left.is_some_and(|left| diff::was_edited(&left, &now)) {
+        if now != definition && left.get(&node.id).is_some_and(|left| diff::was_edited(left, &now)) {
             draft.warn(format!("{} has been edited since that write. Those later edits are LOST too.", now.label()));
         }
         moved.push(now.node()?);
         draft.put(definition)?;
     }
     for now in moved {
-        renames::follow_node(draft, &now).await?;
+        readers::follow_node(draft, &now).await?;
     }
     // Readers were deleted first.
     recreate(draft, gone.into_iter().rev().collect()).await
@@ -98,10 +98,11 @@ async fn recreate(draft: &mut Draft, nodes: Vec<(Node, Definition)>) -> Result<(
     if nodes.is_empty() {
         return Ok(());
     }
-    let readers =
-        renames::referrers(draft, &|at| nodes.iter().any(|(node, _)| (&*node.location, &*node.name) == at)).await?;
-    let ids: Vec<(Id, String)> = nodes.iter().map(|(node, _)| (node.id.clone(), draft.new_id())).collect();
-    let mut renewed = |id: &str| ids.iter().find(|(old, _)| **old == *id).map(|(_, new)| new.clone());
+    let places: HashSet<_> = nodes.iter().map(|(node, _)| (&*node.location, &*node.name)).collect();
+    let readers = readers::referrers(draft, &|address| places.contains(&address)).await?;
+    draft.read(readers.clone()).await?;
+    let ids: HashMap<String, String> = nodes.iter().map(|(node, _)| (node.id.0.clone(), draft.new_id())).collect();
+    let mut renewed = |id: &str| ids.get(id).cloned();
     for (node, mut definition) in nodes {
         if node.is_source() {
             draft.warn(format!(
@@ -122,20 +123,25 @@ async fn recreate(draft: &mut Draft, nodes: Vec<(Node, Definition)>) -> Result<(
 }
 
 pub async fn delete(draft: &mut Draft, wanted: &[String]) -> Result<()> {
-    let mut ids = wanted.iter().map(|wanted| draft.pick(wanted)).collect::<Result<Vec<_>>>()?;
-    ids.sort();
-    ids.dedup();
+    let wanted = BTreeSet::from_iter(wanted);
+    check_count(wanted.len())?;
+    let ids = wanted.into_iter().map(|wanted| draft.pick(wanted)).collect::<Result<BTreeSet<_>>>()?;
     draft.read(ids.clone()).await?;
     let order = draft.index.readers_first(&ids.iter().filter_map(|id| draft.index.with_id(id)).collect::<Vec<_>>());
-    ids.sort_by_key(|id| order.iter().position(|at| draft.index.nodes[*at].id == *id));
-    let nodes: Vec<Node> = ids.iter().filter_map(|id| draft.node(id)).cloned().collect();
-    ids.iter().try_for_each(|id| draft.delete(id))?;
-    for node in &nodes {
-        let readers = draft.nodes().filter(|other| renames::refers_to(other, &|at| at == (&node.location, &node.name)));
-        let readers: Vec<_> = readers.map(Node::label).collect();
-        if !readers.is_empty() {
-            draft.warn(format!("These depend on {} and will fail without it: {}.", node.label(), some_of(readers, 20)));
-        }
+    let mut nodes: Vec<Node> = ids.iter().filter_map(|id| draft.node(id)).cloned().collect();
+    nodes.sort_by_cached_key(|node| order.iter().position(|at| draft.index.nodes[*at].id == node.id));
+    nodes.iter().try_for_each(|node| draft.delete(&node.id))?;
+
+    let places: HashMap<_, _> =
+        nodes.iter().enumerate().map(|(at, node)| ((&*node.location, &*node.name), at)).collect();
+    let mut dependents = vec![Vec::new(); nodes.len()];
+    for other in draft.nodes() {
+        let deleted: HashSet<usize> =
+            readers::referred_to_by(other).filter_map(|it| places.get(&it).copied()).collect();
+        deleted.into_iter().for_each(|at| dependents[at].push(other.label()));
+    }
+    for (node, dependents) in nodes.iter().zip(dependents).filter(|(_, dependents)| !dependents.is_empty()) {
+        draft.warn(format!("These depend on {} and will fail without it: {}.", node.label(), some_of(dependents, 20)));
     }
     if nodes.iter().any(|node| !node.is_source()) {
         draft.warn("Deploying a deletion drops the node's table in that environment, with its rows.".to_owned());

@@ -35,7 +35,7 @@ use self::{
     refresh::{RefreshDiagnosis, Verdict},
 };
 use crate::{
-    coalesce::{NodeResult, StagesOf},
+    coalesce::{Id, NodeResult, StagesOf},
     context::Context,
     error::{ErrorKind, Gaps, Result},
     lineage::Graph,
@@ -67,6 +67,9 @@ pub struct Diagnosis {
     pub not_checked: Gaps,
     #[serde(skip_serializing_if = "Option::is_none")]
     for_page: Option<ForPage>,
+    /// Every node that failed, however its failure is grouped.
+    #[serde(skip)]
+    pub failed_nodes: Vec<Id>,
     /// Why this run, and what became of the node that was asked about.
     #[serde(skip)]
     remarks: Vec<String>,
@@ -103,11 +106,12 @@ pub async fn investigate(cx: &Context, question: &Question) -> Result<Answer> {
         },
         _ => Verdict::NotDynamic,
     };
+    let show = &|so_far: Diagnosis| cx.found_so_far(&so_far);
     match verdict {
-        Verdict::NotDynamic => Ok(Answer::Run(Box::new(investigate_run(cx, question).await?))),
+        Verdict::NotDynamic => Ok(Answer::Run(Box::new(investigate_run(cx, question, show).await?))),
         Verdict::InTrouble(refresh) => Ok(Answer::Refresh(refresh)),
         // A dynamic table can also fail in the run or deploy that creates it.
-        Verdict::Otherwise(refresh) => match investigate_run(cx, question).await {
+        Verdict::Otherwise(refresh) => match investigate_run(cx, question, show).await {
             Ok(run) => Ok(Answer::Run(Box::new(refresh.add_to(run)))),
             Err(error) if error.kind == ErrorKind::NotFound => Ok(Answer::Refresh(refresh)),
             Err(error) => Err(error),
@@ -116,7 +120,11 @@ pub async fn investigate(cx: &Context, question: &Question) -> Result<Answer> {
 }
 
 /// Each step starts as early as it can. What is known is published along the way, in case the wait runs out.
-async fn investigate_run(cx: &Context, question: &Question) -> Result<Diagnosis> {
+pub async fn investigate_run(
+    cx: &Context,
+    question: &Question,
+    show: &(dyn Fn(Diagnosis) + Sync),
+) -> Result<Diagnosis> {
     cx.progress("Finding the run");
     let chosen = Box::pin(choose::choose(cx, question)).await?;
     let run = chosen.run.as_ref().ok();
@@ -131,7 +139,7 @@ async fn investigate_run(cx: &Context, question: &Question) -> Result<Diagnosis>
     let report = RunReport::gather(cx, chosen.id, std::future::ready(chosen.run.clone()), StagesOf::Troubled);
     let report = alongside(ahead, report).await?;
     let (mut diagnosis, mut groups) = Diagnosis::from_records(cx, question, &chosen, &report).await?;
-    diagnosis.publish(cx, "What is blocked, what changed, and the evidence in the warehouse");
+    diagnosis.publish(show, "What is blocked, what changed, and the evidence in the warehouse");
 
     let failed: Vec<&NodeResult> = groups.iter().flatten().copied().collect();
     let past =
@@ -142,7 +150,7 @@ async fn investigate_run(cx: &Context, question: &Question) -> Result<Diagnosis>
     if let Some(nodes) = &nodes {
         diagnosis.place(&report, &mut groups, nodes);
     }
-    diagnosis.publish(cx, "What changed, and the evidence in the warehouse");
+    diagnosis.publish(show, "What changed, and the evidence in the warehouse");
 
     let graph = nodes.as_ref().map(|nodes| &*nodes.graph);
     let findings = diagnosis.inquire(cx, &report, graph).boxed().shared();
@@ -153,7 +161,7 @@ async fn investigate_run(cx: &Context, question: &Question) -> Result<Diagnosis>
         if let Some(past) = diagnosis.not_checked.keep("The history, and what changed", past) {
             past.explain(cx, &report, &groups, graph, &mut diagnosis).await;
         }
-        diagnosis.publish(cx, "The evidence in the warehouse");
+        diagnosis.publish(show, "The evidence in the warehouse");
     };
     alongside(findings.clone(), history).await;
     diagnosis.add_findings(findings.await);
@@ -227,6 +235,7 @@ impl Diagnosis {
             also_failing: Vec::new(),
             not_checked: gaps,
             for_page: None,
+            failed_nodes: report.in_state(State::Failed).map(|node| node.id.clone()).collect(),
             remarks: chosen
                 .remark
                 .iter()
@@ -277,7 +286,7 @@ impl Diagnosis {
         report: &'a RunReport,
         graph: Option<&'a Graph>,
     ) -> impl Future<Output = Findings> + use<'a> {
-        let mut start = |leads: Vec<Option<(crate::coalesce::Id, evidence::Lead)>>, most: usize, what: &str| {
+        let mut start = |leads: Vec<Option<(Id, evidence::Lead)>>, most: usize, what: &str| {
             let (mut started, wanted) = (0, leads.iter().flatten().count());
             if wanted > most && graph.is_some() {
                 self.not_checked.add(
@@ -325,9 +334,9 @@ impl Diagnosis {
         self
     }
 
-    fn publish(&self, cx: &Context, pending: &str) {
+    fn publish(&self, show: &dyn Fn(Diagnosis), pending: &str) {
         let mut so_far = self.clone();
         so_far.not_checked.add(pending, "Not yet looked at.");
-        cx.found_so_far(&so_far.finished());
+        show(so_far.finished());
     }
 }

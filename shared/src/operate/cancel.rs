@@ -10,6 +10,7 @@ use crate::{
     error::{ErrorKind, Gaps, Result},
     runs::{RunReport, fetch_run, outcome::State},
     scope::Scope,
+    store::fields_of,
     text::some_of,
     writes::{self, Change, Preview, Trail, recovered},
 };
@@ -42,7 +43,7 @@ impl Cancel {
             false => "Nothing is rolled back: a table that was truncated and not yet reloaded stays empty.".to_owned(),
         }];
         warnings.extend((!busy.is_empty()).then(|| format!("Running now: {}.", some_of(busy, 10))));
-        let mut details = writes::fields(&json!({"run": report.header}))?;
+        let mut details = fields_of(&json!({"run": report.header}))?;
         details.extend(is_known.then(|| ("counts".to_owned(), json!(report.counts()))));
         let summary = format!("This would cancel {}, which is {}.", report.header.title(), self.run.run_status);
         Ok(Preview { summary, warnings, details, not_checked, changes_nothing: false })
@@ -70,7 +71,7 @@ impl Cancel {
         let next =
             format!("investigate_failure(run_id={id}) shows where it stopped, and any table that it left empty.");
         let run_status = status.map(|(_, status)| status);
-        writes::fields(
+        fields_of(
             &json!({"summary": summary, "run_id": id, "run_status": run_status, "next": next, "not_checked": not_checked}),
         )
     }

@@ -2,9 +2,6 @@
 
 mod cancel;
 mod launch;
-mod outlook;
-mod parameters;
-mod work;
 
 pub use cancel::Cancel;
 pub use launch::{FOLLOWED_BY, Launch, Options, Selection};

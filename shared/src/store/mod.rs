@@ -12,7 +12,7 @@ use futures::StreamExt;
 use jiff::Timestamp;
 use object_store::{ObjectStore, ObjectStoreExt, PutMode, path::Path};
 pub use result_id::{ResultId, fingerprint, hex, hex_key};
-pub use results::{Finished, Outcome};
+pub use results::{Finished, Outcome, fields_of};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{

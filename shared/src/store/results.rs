@@ -20,10 +20,14 @@ impl Outcome {
     }
 
     pub fn complete(answer: &impl Serialize) -> Result<Self> {
-        match serde_json::to_value(answer).map_err(Error::internal)? {
-            Value::Object(fields) => Ok(Self::Complete(fields)),
-            _ => Err(Error::internal("an answer that is not an object")),
-        }
+        fields_of(answer).map(Self::Complete)
+    }
+}
+
+pub fn fields_of(answer: &impl Serialize) -> Result<Map<String, Value>> {
+    match serde_json::to_value(answer).map_err(Error::internal)? {
+        Value::Object(fields) => Ok(fields),
+        _ => Err(Error::internal("an answer that is not an object")),
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{
     },
     config::Toolset,
     context::Context,
-    error::{ErrorKind, Result},
+    error::{Result, bad_input},
     writes::Change,
 };
 
@@ -46,21 +46,16 @@ impl WriteTool for EditNode {
             further.entry("workspace").or_insert_with(|| args.workspace.clone().into());
             let further: Args = super::registry::read_arguments(Self::NAME, further)?;
             if further.workspace != args.workspace || !further.edits.is_empty() {
-                return Err(
-                    ErrorKind::BadInput.because("All of `edits` are in one workspace, and hold no edits of their own.")
-                );
+                return Err(bad_input("All of `edits` are in one workspace, and hold no edits of their own."));
             }
             edits.push((further.node, further.edit));
         }
-        if edits.iter().any(|(node, edit)| node.is_none() || edit.is_empty()) {
-            return Err(ErrorKind::BadInput
-                .because("Each edit needs its `node`, and something to change, such as `columns` or `join`."));
-        }
+        let complete = edits.into_iter().map(|(node, edit)| Some((node?, edit)).filter(|(_, edit)| !edit.is_empty()));
+        let edits: Vec<_> = complete.collect::<Option<_>>().ok_or_else(|| {
+            bad_input("Each edit needs its `node`, and something to change, such as `columns` or `join`.")
+        })?;
         let mut draft = Draft::open(cx, &args.workspace).await?;
-        for (node, change) in &edits {
-            let id = draft.pick(node.as_deref().unwrap_or_default())?;
-            edit::node(&mut draft, &id, change).await?;
-        }
+        edit::nodes(&mut draft, &edits).await?;
         Ok(draft)
     }
 }

@@ -119,7 +119,7 @@ impl PlannedNode {
 }
 
 impl Tool for PlanPipeline {
-    const NAME: &'static str = "plan_pipeline";
+    const NAME: &'static str = plan::TOOL;
     const TITLE: &'static str = "Plan nodes from SQL";
     const DESCRIPTION: &'static str = "Plan the nodes that would build a query: one for each CTE and one for the result, with \
         columns, types and joins. Changes nothing. Its result_id is the plan's id. Put open_questions to the user, then plan again.";

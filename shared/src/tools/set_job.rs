@@ -8,8 +8,7 @@ use crate::{
     config::Toolset,
     context::Context,
     error::{ErrorKind, Result},
-    writes::Change,
-    writes::checked_selector,
+    writes::{Change, checked_selector},
 };
 
 pub struct SetJob;

@@ -3,13 +3,12 @@ use serde::Deserialize;
 
 use super::WriteTool;
 use crate::{
-    authoring::items::{ItemChange, steps_of},
-    coalesce::{Id, ItemKind, Job},
+    authoring::items::{ItemChange, Members},
+    coalesce::ItemKind,
     config::Toolset,
     context::Context,
     error::Result,
-    writes::Change,
-    writes::{checked_selector, picked},
+    writes::{Change, checked_selector},
 };
 
 pub struct SetSubgraph;
@@ -45,30 +44,13 @@ impl WriteTool for SetSubgraph {
     type Args = Args;
 
     async fn propose(cx: &Context, args: Args) -> Result<impl Change + 'static> {
-        let include = checked_selector("select", args.select)?;
+        let select = checked_selector("select", args.select)?;
         let (existing, name) = (args.subgraph.as_deref(), args.name.as_deref());
         let mut change = ItemChange::open(cx, ItemKind::Subgraph, &args.workspace, existing, name).await?;
         if args.delete {
             return change.deleted();
         }
-        let directory = change.scope.directory(cx).await?;
-        let ids = |wanted: &[String]| -> Result<Vec<Id>> {
-            wanted.iter().map(|node| Ok(directory.pick(node, &change.scope)?.id.clone())).collect()
-        };
-        let mut wanted = match include {
-            None if args.nodes.is_empty() => change.after.iter().flat_map(steps_of).collect(),
-            None => Vec::new(),
-            include => picked(cx, &change.scope, &Job { include, ..Job::default() }, cx.deadline)
-                .await?
-                .nodes
-                .into_iter()
-                .map(|node| node.id)
-                .collect(),
-        };
-        wanted.extend([ids(&args.nodes)?, ids(&args.add)?].concat());
-        let mut seen = std::collections::HashSet::<Id>::from_iter(ids(&args.remove)?);
-        wanted.retain(|id| seen.insert(id.clone()));
-        change.set("steps", wanted.into_iter().map(|id| id.0).collect::<Vec<_>>());
+        change.set_members(cx, Members { nodes: &args.nodes, select, add: &args.add, remove: &args.remove }).await?;
         Ok(change)
     }
 }

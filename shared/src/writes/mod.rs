@@ -1,14 +1,16 @@
 //! What every write has in common: a preview, a form to which a confirmation is bound, and a trail.
 
 mod selection;
+mod subgraphs;
 mod trail;
 
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-pub use selection::{Picked, checked_selector, known_subgraphs, picked, remember_subgraph};
+pub use selection::{Picked, checked_selector};
 use serde::Serialize;
 use serde_json::{Map, Value};
+pub use subgraphs::{known_subgraphs, remember_subgraph};
 pub use trail::{Audit, Trail};
 
 use crate::{
@@ -16,7 +18,6 @@ use crate::{
     context::Context,
     error::{Error, ErrorKind, Gaps, Result},
     scope::Scope,
-    store::Outcome,
 };
 
 /// How much of the wait a preview gives to what it can do without, such as the impact in a slow workspace.
@@ -55,13 +56,6 @@ impl Preview {
     }
 }
 
-pub fn fields(answer: &impl Serialize) -> Result<Map<String, Value>> {
-    match Outcome::complete(answer)? {
-        Outcome::Complete(fields) => Ok(fields),
-        Outcome::Failed(error) => Err(error),
-    }
-}
-
 /// The scope as a place, if the caller may change or run it.
 pub fn permitted(cx: &Context, scope: &Scope) -> Result<Place> {
     let (kind, id, name) = match scope {
@@ -85,8 +79,18 @@ pub async fn workspace(cx: &Context, name: &str) -> Result<(Scope, Place)> {
     permitted(cx, &scope).map(|place| (scope, place))
 }
 
+/// For a change that cannot be worked out from a list of nodes with these gaps.
+pub fn require_all(gaps: &Gaps) -> Result<()> {
+    match gaps.is_empty() {
+        true => Ok(()),
+        false => {
+            Err(ErrorKind::BadReply.because(format!("This must know every node, and some could not be read: {gaps}")))
+        }
+    }
+}
+
 /// Whether a write that ended in this error may have been made all the same.
-pub fn is_in_doubt(error: &Error) -> bool {
+fn is_in_doubt(error: &Error) -> bool {
     error.kind == ErrorKind::InDoubt
 }
 

@@ -1,18 +1,20 @@
 //! Which nodes a job or a pair of selectors picks, for a preview.
 
-use futures::future::try_join_all;
-use serde::Deserialize;
-use serde_json::Value;
+use std::sync::Arc;
+
 use tokio::time::Instant;
 
+use super::known_subgraphs;
 use crate::{
-    coalesce::{Id, ItemKind, Job, Node, Subgraph, project::ProjectFolder},
+    coalesce::{Job, Node},
     context::Context,
     error::{ErrorKind, Result},
-    lineage::jobs::{idle_terms, picked_by},
-    scope::{Scope, blocking},
+    lineage::{
+        Graph,
+        jobs::{idle_terms, picked_by},
+    },
+    scope::Scope,
     sql::selector,
-    store::hex_key,
 };
 
 /// Coalesce would take a selector that it cannot read, and silently match nothing.
@@ -26,72 +28,34 @@ pub fn checked_selector(argument: &str, text: Option<String>) -> Result<Option<S
     }
 }
 
+#[derive(Clone)]
 pub struct Picked {
-    /// As summaries.
-    pub nodes: Vec<Node>,
+    /// What they were picked from: summaries, unless a selector follows edges.
+    pub graph: Arc<Graph>,
+    is_picked: Vec<bool>,
     /// One for each part of the selectors that matches nothing, as a slip would.
     pub warnings: Vec<String>,
 }
 
-/// An error means that there is no telling, or none by `until`.
-pub async fn picked(cx: &Context, scope: &Scope, job: &Job, until: Instant) -> Result<Picked> {
-    let selectors = [&job.include, &job.exclude].into_iter().flatten().cloned().collect::<String>().to_lowercase();
-    let graph = match selectors.contains('+') {
-        true => scope.graph_by(cx, until).await?,
-        false => scope.directory(cx).await?,
-    };
-    let subgraphs = match scope {
-        Scope::Workspace(workspace) if selectors.contains("subgraph") => known_subgraphs(cx, &workspace.id).await?,
-        _ => Vec::new(),
-    };
-    if !graph.gaps.is_empty() {
-        return Err(ErrorKind::BadReply.because(format!("Not all nodes could be read: {}", graph.gaps)));
+impl Picked {
+    /// An error means that there is no telling, or none by `until`.
+    pub async fn by(cx: &Context, scope: &Scope, job: &Job, until: Instant) -> Result<Self> {
+        let selectors = [&job.include, &job.exclude].into_iter().flatten().cloned().collect::<String>().to_lowercase();
+        let graph = match selectors.contains('+') {
+            true => scope.graph_by(cx, until).await?,
+            false => scope.directory(cx).await?,
+        };
+        let subgraphs = match scope {
+            Scope::Workspace(workspace) if selectors.contains("subgraph") => known_subgraphs(cx, &workspace.id).await?,
+            _ => Vec::new(),
+        };
+        super::require_all(&graph.gaps)?;
+        let is_picked = picked_by(&graph, job, &subgraphs).map_err(|why| ErrorKind::NotFound.because(why))?;
+        let idle = idle_terms(&graph, job, &subgraphs);
+        Ok(Self { graph, is_picked, warnings: idle.iter().map(|term| format!("{term} matches no node.")).collect() })
     }
-    let flags = picked_by(&graph, job, &subgraphs).map_err(|why| ErrorKind::NotFound.because(why))?;
-    let summary = |node: &Node| Node {
-        is_summary: true,
-        id: node.id.clone(),
-        name: node.name.clone(),
-        location: node.location.clone(),
-        node_type: node.node_type.clone(),
-        ..Node::default()
-    };
-    Ok(Picked {
-        nodes: graph
-            .nodes
-            .iter()
-            .zip(flags)
-            .filter(|(_, is_picked)| *is_picked)
-            .map(|(node, _)| summary(node))
-            .collect(),
-        warnings: idle_terms(&graph, job, &subgraphs).iter().map(|term| format!("{term} matches no node.")).collect(),
-    })
-}
 
-fn remembered_path(workspace: &str) -> String {
-    format!("workspaces/{}/subgraphs", hex_key(&[workspace]))
-}
-
-async fn remembered(cx: &Context, workspace: &str) -> Result<Vec<Id>> {
-    Ok(cx.store()?.read(&remembered_path(workspace)).await?.unwrap_or_default())
-}
-
-/// Coalesce lists no subgraphs, so the ids of those that we wrote are kept.
-pub async fn remember_subgraph(cx: &Context, workspace: &str, id: &Id) -> Result<()> {
-    let mut ids = remembered(cx, workspace).await?;
-    ids.extend((!ids.contains(id)).then(|| id.clone()));
-    cx.store()?.overwrite(&remembered_path(workspace), &ids).await
-}
-
-/// Those that we wrote and those of the project in git, as the workspace has them now. There may be more.
-pub async fn known_subgraphs(cx: &Context, workspace: &str) -> Result<Vec<Subgraph>> {
-    let mut ids = remembered(cx, workspace).await?;
-    if let Some(root) = cx.settings.repo_path.clone() {
-        let in_git = blocking(move || ProjectFolder::open(&root)?.subgraphs()).await?;
-        ids.extend(in_git.items.into_iter().map(|subgraph| subgraph.id));
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.graph.nodes.iter().zip(&self.is_picked).filter(|(_, is_picked)| **is_picked).map(|(node, _)| node)
     }
-    ids.sort();
-    ids.dedup();
-    let found = try_join_all(ids.iter().map(|id| cx.coalesce.item(ItemKind::Subgraph, workspace, id))).await?;
-    Ok(found.into_iter().flatten().filter_map(|item| Subgraph::deserialize(Value::Object(item)).ok()).collect())
 }

@@ -110,14 +110,14 @@ impl Trail {
             notes.steps.0.push(Step { what, state: StepState::Sent });
         });
         // In this order, whoever gives the write up sees every step that may still be sent.
-        let recorded = async {
+        let sent = async {
             self.cx.journal.notes().steps.save(store, self.id()).await?;
             match store.outcome(self.id()).await? {
-                None => Ok(()),
+                None => send.await,
                 Some(_) => Err(ErrorKind::Cancelled.because("The write was given up.")),
             }
         };
-        let sent = async { recorded.await.map(|()| send)?.await }.await;
+        let sent = sent.await;
         match &sent {
             Ok(_) => self.mark(number, StepState::Done).await,
             Err(error) if is_in_doubt(error) => {}

@@ -2,12 +2,14 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::harness::*;
+use crate::{
+    fixture::{Fixture, node},
+    harness::*,
+    writing::{and, assert_built, in_workspace, writer},
+};
 
 async fn plan_with(server: &Server, sql: &str, more: Value) -> Value {
-    let mut arguments = json!({"sql": sql, "workspace": "Development", "target_name": "OUT"});
-    arguments.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    server.ok("plan_pipeline", arguments).await
+    server.ok("plan_pipeline", and(&in_workspace(json!({"sql": sql, "target_name": "OUT"})), more)).await
 }
 
 async fn ready(server: &Server, sql: &str, more: Value) -> Value {
@@ -79,6 +81,56 @@ async fn an_inferred_type_holds_every_value() {
 }
 
 #[tokio::test]
+async fn a_views_type_is_followed_through_its_subqueries() {
+    // Each view says `T.N`, which is not the whole number that the source T has.
+    let cases = [
+        ("FROM (SELECT N * 0.5 AS N FROM @T) T", Some("NUMBER(38,1)")),
+        ("FROM @T T (N, M)", Some("NUMBER(9,3)")),
+        ("FROM (SELECT MY_UDF(N) AS N FROM @T T) T", None),
+    ];
+    let mut fixture = Fixture::new();
+    fixture.source("T", "M DECIMAL(9,3), N NUMBER", "");
+    for (number, (join, _)) in cases.iter().enumerate() {
+        fixture.add(node(&format!("V{number}"), "view", &[("N", "NUMBER", "T.N")], &[join]));
+    }
+    let server = fixture.serve().await;
+    for (number, (join, expected)) in cases.into_iter().enumerate() {
+        let plan =
+            server.ok("plan_pipeline", json!({"sql": format!("create table x as select n from v{number}")})).await;
+        match expected {
+            Some(expected) => assert_eq!(target(&plan)["columns"][0]["type"], expected, "{join}"),
+            None => assert_has(&plan["open_questions"], "its SQL does not confirm"),
+        }
+    }
+}
+
+#[tokio::test]
+async fn only_a_lateral_subquery_sees_the_tables_before_it() {
+    let server = Server::demo().await;
+    let sql = "select d.twice from order_lines l, lateral (select l.unit_price * 2 as twice) d";
+    assert_eq!(target(&ready(&server, sql, json!({})).await)["columns"][0]["type"], "NUMBER(38,2)");
+    let plain = plan_with(&server, &sql.replace("lateral", ""), json!({})).await;
+    assert_has(&plain["open_questions"], "Which table is l on line 1?");
+}
+
+#[tokio::test]
+async fn a_column_needs_a_type_only_where_it_is_stored() {
+    let server = writer().await;
+    let sql =
+        "with a as (select order_id, my_udf(channel) as x from raw.orders) select order_id from a where x is null";
+    let plan = ready(&server, sql, json!({})).await;
+    assert_eq!(each(&plan["nodes"][0]["columns"], "type"), json!(["NUMBER(38,0)", "UNKNOWN"]));
+    assert_has(&plan["warnings"], "X in the CTE A is declared UNKNOWN");
+
+    let view = "create view mart.v as select order_id, iff(is_test, order_id, channel) as x from raw.orders";
+    server.write("create_pipeline_from_sql", in_workspace(json!({"sql": view}))).await;
+    assert_built(&server.refresh("{ name: V }").await);
+    assert_has(&plan_with(&server, "select x from v", json!({})).await["open_questions"], "What is the type of X");
+    let copy = in_workspace(json!({"name": "T", "node_type": "Stage", "predecessors": "V"}));
+    assert_has(server.error("create_workspace_node", copy).await, "Give the new column X a data_type");
+}
+
+#[tokio::test]
 async fn what_cannot_be_settled_is_a_question() {
     let server = Server::demo().await;
     let plain = "select order_id from orders";
@@ -92,7 +144,7 @@ async fn what_cannot_be_settled_is_a_question() {
         ("select * from orders join returns r on r.order_id = orders.order_id", json!({}), "called ORDER_ID"),
         ("select count(*) from orders", json!({}), "`count(*)`"),
         ("select my_udf(channel) as x from orders", json!({}), "MY_UDF is not known"),
-        ("with a as (select my_udf(1) x) select x + 1 as y from a", json!({}), "X in the CTE A"),
+        ("with a as (select my_udf(1) x) select x + 1 as y from a", json!({}), "Y in the result"),
         ("select order_id from orders union all select sku from products", json!({}), "mixes NUMBER(38,0) with"),
         ("select order_id, channel from orders union select 1", json!({}), "2 and 1 columns"),
         ("select order_id from orders where channel = $channel", json!({}), "no value for $channel"),

@@ -61,6 +61,8 @@ async fn a_join_is_reported_only_when_nothing_ties_its_table() {
         ("FROM @A JOIN @B USING (ID) NATURAL JOIN @C", ""),
         ("FROM @A CROSS JOIN @B", ""),
         ("FROM @A, LATERAL FLATTEN(input => A.X) F", ""),
+        ("FROM @A, @B, LATERAL FLATTEN(input => A.X) F WHERE F.VALUE = B.Y", ""),
+        ("FROM @A, @B, LATERAL FLATTEN(input => A.X) F WHERE F.VALUE = A.ID", "B"),
         ("FROM @A JOIN (SELECT MAX(Y) AS M FROM @B) S ON TRUE", ""),
         ("FROM @A, @B WHERE {{ same_day('A', 'B') }}", ""),
     ];

@@ -173,6 +173,45 @@ async fn a_retry_says_that_it_will_fail_again_and_that_the_fix_is_not_deployed()
 }
 
 #[tokio::test]
+async fn a_retry_in_a_workspace_is_bound_to_the_nodes_of_its_run() {
+    let server = operator().await;
+    for work in [json!({"include": "+{ name: FCT_SHIPMENTS }"}), json!({"job": "NIGHTLY"})] {
+        let failed = server.write("start_run", in_workspace(and(&work, json!({"wait": true})))).await;
+        let (retry, id) = (json!({"run_id": failed["run"]["id"]}), &failed["run"]["id"]);
+        let confirmed = server.previewed("retry_run", retry).await;
+        server.write("edit_node", edit("FCT_SHIPMENTS", json!({"config": {"preSQL": format!("SELECT {id}")}}))).await;
+        assert_has(server.error("retry_run", confirmed).await, "changed after the preview");
+    }
+    assert_eq!(server.requests_to("rerun"), 0);
+
+    let failed = server.refresh("+{ name: FCT_SHIPMENTS }").await;
+    let confirmed = server.previewed("retry_run", json!({"run_id": failed["run"]["id"]})).await;
+    server.write("edit_node", edit("DAILY_SALES", json!({"description": "Not in that run."}))).await;
+    assert_has(&server.ok("retry_run", confirmed).await["summary"], "has been started");
+}
+
+#[tokio::test]
+async fn a_retry_reads_its_run_once_and_few_nodes_and_says_what_it_left_out() {
+    let server = operator().await;
+    let retry = json!({"run_id": demo::BAD_VALUE_RUN});
+    server.ok("retry_run", retry.clone()).await;
+    assert_eq!(server.requests_to(&format!("/runs/{}/results", demo::BAD_VALUE_RUN)), 1);
+    assert_eq!(server.requests_to("workspaces/3/nodes?"), 0);
+
+    server.write("delete_node", edit("STG_SHIPMENTS", json!({}))).await;
+    assert_has(&server.ok("retry_run", retry).await["not_checked"], "has changed or removed STAGE.STG_SHIPMENTS");
+}
+
+#[tokio::test]
+async fn a_retry_whose_warehouse_is_slow_tells_what_was_found_so_far() {
+    let server = Server::demo().await.writer_with(&[EVERYWHERE, ("PLUMBLINE_WAIT_SECONDS", "3")]);
+    server.fault("/statements", None, FaultKind::Delay(30_000));
+    let preview = fetched(&server, server.ok("retry_run", json!({"run_id": demo::BAD_VALUE_RUN})).await).await;
+    assert_has(&preview["summary"], "expected to FAIL AGAIN at FCT_SHIPMENTS");
+    assert_has(&preview["not_checked"], "Not yet looked at");
+}
+
+#[tokio::test]
 async fn a_run_is_cancelled_only_while_it_runs() {
     let server = Server::demo().await.writer_with(&[("COALESCE_ORG_ID", "org-7")]);
     server.sandbox.set_run_duration(Duration::from_secs(3600));

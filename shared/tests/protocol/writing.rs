@@ -19,6 +19,30 @@ pub fn in_workspace(arguments: Value) -> Value {
     and(&json!({"workspace": WORKSPACE}), arguments)
 }
 
+pub async fn writer() -> Server {
+    Server::demo().await.writer()
+}
+
+pub fn edit(node: &str, change: Value) -> Value {
+    in_workspace(and(&json!({"node": node}), change))
+}
+
+pub fn column_names(definition: &Value) -> Value {
+    each(&definition["metadata"]["columns"], "name")
+}
+
+#[track_caller]
+pub fn assert_built(run: &Value) {
+    assert_eq!(run["run"]["status"], "completed", "{run:#}");
+}
+
+pub fn new_dimension() -> Value {
+    let columns = json!([{"name": "CARRIER_CODE", "business_key": true}, {"name": "FUEL_SURCHARGE", "drop": true}]);
+    in_workspace(
+        json!({"name": "dim_carrier", "node_type": "dimension", "predecessors": "STG_CARRIERS", "columns": columns}),
+    )
+}
+
 pub fn freight_fix() -> Value {
     in_workspace(json!({"node": "FCT_SHIPMENTS", "columns": [{"name": "freight_cost", "transform": TRY_FREIGHT}]}))
 }

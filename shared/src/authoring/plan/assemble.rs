@@ -10,11 +10,12 @@ use super::{
     rows::{Form, Origin, Slot, Step},
     script::{Script, holds_tag},
     shape::{BranchShape, Shape, Shaper},
-    tables::{REF, reference},
+    tables::REF,
     target::{Setting, Target, is_safe_column},
-    types::Type,
+    types::{Type, UNKNOWN},
 };
 use crate::{
+    authoring::{draft::NEW, naming::reference},
     coalesce::{Branch, Column, ColumnSource, Id, Node},
     sql::name::Quoted,
 };
@@ -138,7 +139,7 @@ impl Assembly<'_> {
     }
 
     fn table(&self, origin: Origin) -> String {
-        reference(&self.node(origin).location, &self.node(origin).name)
+        reference(self.node(origin))
     }
 
     fn shape(&self, step: &Step, node_type: &NodeType, materialization: &str) -> Shape {
@@ -160,7 +161,7 @@ impl Assembly<'_> {
         step: &Step,
         shape: Shape,
     ) -> Node {
-        let id = Id(format!("new:{}", self.nodes.len() + 1));
+        let id = Id(format!("{NEW}{}", self.nodes.len() + 1));
         self.review(&name, node_type, materialization, step, &shape);
         let column = |(at, name): (usize, &String)| {
             let data_type = &step.rows.fields[at].value.data_type;
@@ -179,7 +180,10 @@ impl Assembly<'_> {
             Column {
                 id: Id(format!("{id}:{}", at + 1)),
                 name: name.clone(),
-                data_type: declared.cloned().unwrap_or_else(|| data_type.to_string()),
+                data_type: match data_type {
+                    Type::Unknown(_) if materialization == "view" => UNKNOWN.to_owned(),
+                    _ => declared.cloned().unwrap_or_else(|| data_type.to_string()),
+                },
                 nullable: true,
                 description: copied.map(|column| column.description.clone()).unwrap_or_default(),
                 sources: sources.iter().map(source).collect(),
@@ -237,7 +241,11 @@ impl Assembly<'_> {
                 Type::Unknown(None) if asked_before.is_empty() => Some("nothing declares it"),
                 _ => None,
             };
-            if let Some(reason) = reason {
+            if let Some(reason) = reason.filter(|_| materialization == "view") {
+                self.notes.warn(format!(
+                    "{column} in {owner} is declared {UNKNOWN}, since {reason}. A view stores nothing, so its values are not affected."
+                ));
+            } else if let Some(reason) = reason {
                 self.notes.ask(format!(
                     "What is the type of {column} in {owner}? It cannot be inferred: {reason}. Cast it there, as (…)::TYPE, to a type that holds all of its values."
                 ));

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::tables::reference;
 use crate::{
+    authoring::naming::aliased_reference,
     coalesce::Node,
     names::Named,
     sql::{name::Quoted, tree::is_in},
@@ -21,7 +21,6 @@ pub struct Draft {
 }
 
 pub fn draft(goal: &str, sources: &[&Node], names_given: &[&str]) -> Draft {
-    let from = |node: &Node| format!("{} {}", reference(&node.location, &node.name), Quoted(&node.name));
     let words = |text: &str| -> Vec<String> {
         let words = text.split(|c: char| c.is_whitespace() || "_.,'\"-".contains(c)).filter(|word| !word.is_empty());
         words.map(str::to_lowercase).collect()
@@ -48,20 +47,20 @@ pub fn draft(goal: &str, sources: &[&Node], names_given: &[&str]) -> Draft {
             first.label()
         );
         return Draft {
-            sql: format!("SELECT *\nFROM {}", from(first)),
+            sql: format!("SELECT *\nFROM {}", aliased_reference(first)),
             question: (!words(&rest).iter().all(is_plain)).then_some(question),
         };
     }
     let names = |node: &Node| node.columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>();
     if others.iter().all(|other| names(other) == names(first)) {
-        let selects: Vec<_> = sources.iter().map(|node| format!("SELECT * FROM {}", from(node))).collect();
+        let selects: Vec<_> = sources.iter().map(|node| format!("SELECT * FROM {}", aliased_reference(node))).collect();
         let question = format!(
             "The sources have the same columns. Should their rows be stacked, and with duplicates kept? {finish}"
         );
         return Draft { sql: selects.join("\nUNION ALL\n"), question: Some(question) };
     }
     let (mut seen, mut columns, mut tables, mut hints) =
-        (HashSet::new(), Vec::new(), format!("FROM {}", from(first)), Vec::new());
+        (HashSet::new(), Vec::new(), format!("FROM {}", aliased_reference(first)), Vec::new());
     for (at, node) in sources.iter().enumerate() {
         let qualified = |node: &Node, column: &str| format!("{}.{}", Quoted(&node.name), Quoted(column));
         for column in &node.columns {
@@ -81,8 +80,11 @@ pub fn draft(goal: &str, sources: &[&Node], names_given: &[&str]) -> Draft {
             is_key.then(|| format!("{} = {}", qualified(other, &column.name), qualified(node, &column.name)))
         });
         let condition = shared.collect::<Vec<_>>().join(" AND ");
-        tables +=
-            &format!("\nJOIN {} ON {}", from(node), if condition.is_empty() { "<condition>" } else { &condition });
+        tables += &format!(
+            "\nJOIN {} ON {}",
+            aliased_reference(node),
+            if condition.is_empty() { "<condition>" } else { &condition }
+        );
         hints.extend((!condition.is_empty()).then_some(condition));
     }
     let hint = if hints.is_empty() {

@@ -20,6 +20,7 @@ mod wrapper;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub(super) use self::types::Type;
 use self::{
     assemble::Assembly,
     node_types::Ranked,
@@ -39,6 +40,7 @@ use crate::{
     text::{clip, one_line},
 };
 
+pub const TOOL: &str = "plan_pipeline";
 const MAX_CTES: usize = 100;
 /// Of questions, and of warnings. Answering these brings up the rest.
 const MAX_NOTES: usize = 30;
@@ -185,7 +187,7 @@ pub async fn stored(cx: &Context, plan_id: &str) -> Result<Plan> {
     let (id, store) = (plan_id.parse::<ResultId>()?, cx.store()?);
     let finished = store.finished(&id).await?.ok_or_else(|| store.no_such_result(&id))?;
     let plan = match &finished.outcome {
-        Outcome::Complete(fields) if finished.tool == "plan_pipeline" => fields.get("for_page"),
+        Outcome::Complete(fields) if finished.tool == TOOL => fields.get("for_page"),
         _ => None,
     };
     plan.and_then(|plan| Plan::deserialize(plan).ok()).ok_or_else(|| {

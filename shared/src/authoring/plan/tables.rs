@@ -27,11 +27,6 @@ pub fn object_name(node: &Node) -> &str {
     node.table.as_deref().filter(|_| node.is_source()).unwrap_or(&node.name)
 }
 
-pub fn reference(location: &str, name: &str) -> String {
-    let quoted = |text: &str| if text.contains('\'') { format!("\"{text}\"") } else { format!("'{text}'") };
-    format!("{{{{ ref({}, {}) }}}}", quoted(location), quoted(name))
-}
-
 impl Tables<'_> {
     /// With a name that the parser takes in place of each `ref()`.
     pub fn without_references(&self, sql: &str) -> Result<String> {

@@ -10,6 +10,7 @@ use super::{
     wrapper::Wrapper,
 };
 use crate::{
+    authoring::naming::is_safe,
     coalesce::Node,
     error::{ErrorKind, Result},
     lineage::Graph,
@@ -206,11 +207,6 @@ impl Setting<'_> {
         }
         Ok(name.to_owned())
     }
-}
-
-/// Whether Coalesce can put the name into a `ref()` and between double quotes.
-fn is_safe(name: &str) -> bool {
-    (1..=255).contains(&name.trim().len()) && !name.contains(|c: char| c.is_control() || "'\"{}\\".contains(c))
 }
 
 /// The names of the target's columns. The wrapper's list, if it has one, sets names and types.

@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
+    authoring::naming::is_system_flag,
     coalesce::{
         Node,
         node_type::{Control, Definition, SystemColumn},
@@ -184,8 +185,7 @@ fn materialization(node: &Node) -> &str {
 
 fn system_columns(node: &Node) -> Vec<SystemColumn> {
     let system = node.columns.iter().enumerate().filter_map(|(at, column)| {
-        let (flag, _) =
-            column.settings.iter().find(|(flag, _)| flag == "isSurrogateKey" || flag.starts_with("isSystem"))?;
+        let (flag, _) = column.settings.iter().find(|(flag, _)| is_system_flag(flag))?;
         Some(SystemColumn {
             display_name: column.name.replace(&node.name, "{{NODE_NAME}}"),
             transform: column.sources.first().map(|source| source.transform.clone()),

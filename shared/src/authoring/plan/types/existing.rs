@@ -52,7 +52,8 @@ impl<'a> ExistingTypes<'a> {
             let by_transforms = || Some(self.by_transforms(at)).filter(is_found);
             match self.reads_only_nodes(at.node) {
                 true => by_transforms().or_else(|| self.by_query(at).filter(is_found)),
-                false => self.by_query(at).filter(is_found).or_else(by_transforms),
+                // A subquery may give an input's name to something else, so the query's own "unknown" stands.
+                false => self.by_query(at).or_else(by_transforms).filter(is_found),
             }
         });
         self.depth.set(depth);

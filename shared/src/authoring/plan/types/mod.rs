@@ -13,6 +13,8 @@ pub use operators::infer;
 
 use crate::sql::rule::{split_type, text_limit};
 
+/// What a column declares when its type is not known.
+pub const UNKNOWN: &str = "UNKNOWN";
 const MAX_DIGITS: u8 = 38;
 
 /// From the one that says least about a moment to the one that says most.
@@ -66,7 +68,7 @@ impl Type {
         let ((base, sizes), spelled) = (split_type(declared), declared.trim().to_uppercase());
         let size = |at: usize, default| sizes.get(at).and_then(|size| u8::try_from(*size).ok()).unwrap_or(default);
         match base.replace('_', "").as_str() {
-            "" | "UNKNOWN" => Self::unknown("an input column has no declared type"),
+            "" | UNKNOWN => Self::unknown("an input column has no declared type"),
             "NUMBER" | "NUMERIC" | "DECIMAL" | "DEC" | "FIXED" => {
                 Self::Number { digits: size(0, MAX_DIGITS), scale: size(1, 0) }
             }

@@ -1,26 +1,9 @@
-//! Changing a workspace's nodes, jobs and subgraphs.
+//! Editing a workspace's nodes, and carrying a change to those below.
 
-use sandbox::{FaultKind, World};
+use sandbox::World;
 use serde_json::{Value, json};
 
 use crate::{harness::*, writing::*};
-
-async fn writer() -> Server {
-    Server::demo().await.writer()
-}
-
-fn edit(node: &str, change: Value) -> Value {
-    in_workspace(and(&json!({"node": node}), change))
-}
-
-fn names(definition: &Value) -> Value {
-    each(&definition["metadata"]["columns"], "name")
-}
-
-#[track_caller]
-fn assert_built(run: &Value) {
-    assert_eq!(run["run"]["status"], "completed", "{run:#}");
-}
 
 #[tokio::test]
 async fn from_a_failed_run_to_a_cited_report_of_its_fix() {
@@ -67,7 +50,7 @@ async fn columns_are_added_renamed_dropped_and_moved_and_the_rows_stay_right() {
     server.write("edit_node", edit("CARRIER_COSTS", change)).await;
 
     let node = server.raw("CARRIER_COSTS").await;
-    assert_eq!(names(&node), json!(["PARCELS", "WEEK_START", "LAST_ORDER", "CARRIER"]));
+    assert_eq!(column_names(&node), json!(["PARCELS", "WEEK_START", "LAST_ORDER", "CARRIER"]));
     assert!(join_of(&node).ends_with("GROUP BY 2, 4"), "{}", join_of(&node));
     assert_eq!(column(&node, "CARRIER")["appliedColumnTests"]["hasNull"], true);
     assert_eq!(
@@ -236,53 +219,6 @@ async fn a_moved_node_takes_its_readers_along_and_can_be_put_back() {
 }
 
 #[tokio::test]
-async fn deleted_nodes_show_their_dependents_and_come_back_whole() {
-    let server = writer().await;
-    let (wanted, before) =
-        (in_workspace(json!({"nodes": ["STG_PRODUCTS", "DIM_PRODUCT"]})), server.raw("DIM_PRODUCT").await);
-    assert_has(
-        &server.ok("delete_node", wanted.clone()).await["warnings"],
-        "depend on STAGE.STG_PRODUCTS and will fail without it: STAGE.STG_ORDER_LINES.",
-    );
-    let done = server.write("delete_node", wanted).await;
-    assert_eq!(each(&done["changes"], "node"), json!(["MART.DIM_PRODUCT", "STAGE.STG_PRODUCTS"]));
-    assert_has(server.error("get_node", in_workspace(json!({"node": "DIM_PRODUCT"}))).await, "There is no node");
-
-    server.write("set_node", in_workspace(json!({"restore": done["result_id"]}))).await;
-    let (products, restored) = (server.raw("STG_PRODUCTS").await, server.raw("DIM_PRODUCT").await);
-    assert_eq!(each(&restored["metadata"]["columns"], "columnID"), each(&before["metadata"]["columns"], "columnID"));
-    assert_has(server.raw("STG_ORDER_LINES").await, text(&products["id"]));
-    assert_built(&server.refresh("+{ name: DIM_PRODUCT } OR { name: STG_ORDER_LINES }").await);
-}
-
-#[tokio::test]
-async fn set_node_shows_every_field_that_it_would_change() {
-    let server = writer().await;
-    let mut definition = server.raw("STG_ORDERS").await;
-    definition["futureField"] = json!({"kept": "", "flag": "true"});
-    definition["metadata"]["columns"].as_array_mut().unwrap().pop();
-    let call = edit("STG_ORDERS", json!({"definition": definition}));
-    let diff = server.ok("set_node", call.clone()).await["changes"][0]["diff"].take();
-    assert_has(&diff, "@@ futureField.flag\\n+ \\\"true\\\"");
-    assert_has(&diff, "- CHANNEL: ");
-    server.write("set_node", call).await;
-    assert_eq!(server.raw("STG_ORDERS").await, definition);
-    assert_has(
-        server.error("set_node", edit("STG_ORDERS", json!({"definition": {"name": "X"}}))).await,
-        "what is left out is lost",
-    );
-    assert_has(
-        server.error("set_node", edit("STG_RETURNS", json!({"definition": definition}))).await,
-        "id of another node",
-    );
-    definition["metadata"]["columns"][0]["nullable"] = "true".into();
-    assert_has(
-        server.error("set_node", edit("STG_ORDERS", json!({"definition": definition}))).await,
-        "columns[0].nullable",
-    );
-}
-
-#[tokio::test]
 async fn a_rename_and_a_type_are_carried_downstream() {
     let server = writer().await;
     server.write("edit_node", freight_fix()).await;
@@ -317,137 +253,6 @@ async fn a_rename_and_a_type_are_carried_downstream() {
     assert_has(&retyped["warnings"], "Check that they still fit: MART.ORDER_MARGINS.MARGIN NUMBER(12,2)");
 }
 
-fn new_dimension() -> Value {
-    let columns = json!([{"name": "CARRIER_CODE", "business_key": true}, {"name": "FUEL_SURCHARGE", "drop": true}]);
-    in_workspace(
-        json!({"name": "dim_carrier", "node_type": "dimension", "predecessors": "STG_CARRIERS", "columns": columns}),
-    )
-}
-
-#[tokio::test]
-async fn a_new_node_has_its_predecessors_columns_and_its_types_own() {
-    let server = writer().await;
-    assert_has(
-        server.error("create_workspace_node", and(&new_dimension(), json!({"columns": []}))).await,
-        "business key",
-    );
-    let two = json!({"predecessors": ["STG_CARRIERS", "STG_SHIPMENTS"]});
-    assert_has(
-        server.error("create_workspace_node", and(&new_dimension(), two)).await,
-        "Say how the predecessors join",
-    );
-    let own = json!([{"name": "CARRIER_CODE", "business_key": true}, {"name": "FUEL_SURCHARGE", "new_name": "SYSTEM_CREATE_DATE"}]);
-    let clashing = server.previewed("create_workspace_node", and(&new_dimension(), json!({"columns": own}))).await;
-    let error = server.error("create_workspace_node", clashing).await;
-    assert!(
-        error.contains("SYSTEM_CREATE_DATE of its own") && error.contains("Nothing of this write is left"),
-        "{error}"
-    );
-    server.write("create_workspace_node", new_dimension()).await;
-    let columns = names(&server.raw("MART.DIM_CARRIER").await);
-    assert_eq!(items(&columns)[..3], ["DIM_CARRIER_KEY", "CARRIER_CODE", "CARRIER_NAME"]);
-    assert!(items(&columns)[3..].iter().all(|name| text(name).starts_with("SYSTEM_")) && items(&columns).len() > 3);
-    assert_built(&server.refresh("+{ name: DIM_CARRIER }").await);
-    let count = |node| format!("SELECT COUNT(*) FROM {{{{ ref('{node}') }}}}");
-    assert_eq!(server.rows(&count("DIM_CARRIER")).await, server.rows(&count("CARRIERS")).await);
-}
-
-#[tokio::test]
-async fn a_create_whose_reply_is_lost_makes_no_duplicate() {
-    for fault in [after(status(504)), after(FaultKind::Dropped), after(FaultKind::Empty)] {
-        let server = writer().await;
-        let count = items(&server.node_names().await).len();
-        server.strike("POST", "/nodes", 0, fault.clone());
-        server.strike("PUT", "/nodes/", 0, fault);
-        server.write("create_workspace_node", new_dimension()).await;
-        assert_eq!(server.writes().iter().map(|request| &*request.method).collect::<Vec<_>>(), ["POST", "PUT"]);
-        assert_eq!(items(&server.node_names().await).len(), count + 1);
-    }
-}
-
-#[tokio::test]
-async fn a_create_that_cannot_be_found_again_is_not_repeated() {
-    let server = writer().await;
-    server.strike("POST", "/nodes", 0, status(504));
-    let error =
-        server.error("create_workspace_node", server.previewed("create_workspace_node", new_dimension()).await).await;
-    assert_has(error, "may have been done; look before you repeat it: create a Dimension node");
-    assert_eq!(server.writes().len(), 1);
-}
-
-#[tokio::test]
-async fn a_success_that_changed_nothing_is_not_reported_as_done() {
-    let untrue = async |tool, arguments, method, reply: Option<&str>| {
-        let server = writer().await;
-        let existing = server.raw("STG_ORDERS").await.to_string();
-        let before = server.sandbox.change(|world| world.writable_state());
-        server.strike(method, "/nodes", 0, FaultKind::Body(reply.map_or(existing, str::to_owned)));
-        assert_has(server.error(tool, server.previewed(tool, arguments).await).await, "may have been done");
-        assert_eq!(server.sandbox.change(|world| world.writable_state()), before);
-    };
-    tokio::join!(
-        Box::pin(untrue("delete_node", edit("DAILY_SALES", json!({})), "DELETE", Some("{}"))),
-        Box::pin(untrue("edit_node", edit("FCT_ORDERS", json!({"name": "ORDERS_F"})), "PUT", Some("{}"))),
-        Box::pin(untrue("edit_node", freight_fix(), "PUT", Some("<html>Sign in</html>"))),
-        Box::pin(untrue("create_workspace_node", new_dimension(), "POST", None)),
-    );
-}
-
-#[tokio::test]
-async fn a_failure_halfway_is_undone_or_told() {
-    let server = writer().await;
-    let (rename, before) = (edit("FCT_ORDERS", json!({"name": "ORDERS_F"})), server.raw("DAILY_SALES").await);
-    let refusal =
-        FaultKind::Status { code: 400, retry_after: None, body: Some(r#"{"error":{"errorString":"no"}}"#.into()) };
-    server.strike("PUT", "/nodes/", 2, refusal.clone());
-    let error = server.error("edit_node", server.previewed("edit_node", rename).await).await;
-    assert_has(
-        error,
-        "Done and then undone: replace MART.FCT_ORDERS; replace MART.DAILY_SALES. Nothing of this write is left.",
-    );
-    assert_eq!(server.raw("DAILY_SALES").await, before);
-
-    server.strike("PUT", "/nodes/", 0, refusal);
-    server.strike("DELETE", "/nodes/", 0, status(403));
-    let error =
-        server.error("create_workspace_node", server.previewed("create_workspace_node", new_dimension()).await).await;
-    assert_has(&error, "not undone: create a Dimension node with a generated name, to become MART.DIM_CARRIER (id ");
-    let id = error.split("(id ").nth(1).unwrap().split(')').next().unwrap();
-    assert_eq!(server.raw(id).await["nodeType"], "Dimension");
-}
-
-#[tokio::test]
-async fn a_plan_is_created_only_as_it_was_reviewed() {
-    let server = writer().await;
-    let request =
-        in_workspace(json!({"sql": "SELECT * FROM STG_RETURNS", "target_name": "REFUNDS", "location": "MART"}));
-    let plan =
-        async || in_workspace(json!({"plan_id": server.ok("plan_pipeline", request.clone()).await["result_id"]}));
-    let stale = plan().await;
-    server.write("edit_node", edit("STG_RETURNS", json!({"columns": [{"name": "REASON", "new_name": "WHY"}]}))).await;
-    assert_has(server.error("create_pipeline_from_plan", stale).await, "Call plan_pipeline again");
-    let unclear = and(&request, json!({"sql": "SELECT * FROM NOWHERE n"}));
-    assert_has(server.error("create_pipeline_from_sql", unclear).await, "Nothing is created while a question is open");
-    server.write("create_pipeline_from_plan", plan().await).await;
-    assert_built(&server.refresh("+{ name: REFUNDS }").await);
-    let rows = |node| format!("SELECT * FROM {{{{ ref('{node}') }}}} ORDER BY 1");
-    assert_eq!(server.rows(&rows("REFUNDS")).await, server.rows(&rows("STG_RETURNS")).await);
-}
-
-#[tokio::test]
-async fn what_coalesce_does_not_keep_is_told() {
-    let server = writer().await;
-    server.sandbox.change(|world| world.drop_unreferenced_dependencies(true));
-    let join = format!(
-        "{}\nAND RETURNS.ORDER_ID IN (SELECT ORDER_ID FROM {{{{ ref('RAW', 'ORDERS') }}}})",
-        join_of(&server.raw("STG_RETURNS").await)
-    );
-    let done =
-        server.ok("edit_node", server.previewed("edit_node", edit("STG_RETURNS", json!({"join": join}))).await).await;
-    assert_has(&done["summary"], "did NOT keep all");
-    assert_has(&done["not_kept"][0]["diff"], "- RAW.RETURNS, RAW.ORDERS\\n+ RAW.RETURNS");
-}
-
 #[tokio::test]
 async fn another_process_sees_a_write_at_once() {
     let server = writer().await;
@@ -455,51 +260,6 @@ async fn another_process_sees_a_write_at_once() {
     assert!(!reader.ok("search_nodes", search.clone()).await.to_string().contains("FCT_SHIPMENTS"));
     server.write("edit_node", freight_fix()).await;
     assert_has(reader.ok("search_nodes", search).await, "FCT_SHIPMENTS");
-}
-
-#[tokio::test]
-async fn jobs_and_subgraphs_show_what_they_pick() {
-    let server = writer().await;
-    let subgraph =
-        in_workspace(json!({"name": "Products", "select": "+{ name: DIM_PRODUCT }", "remove": "RAW.PRODUCTS"}));
-    assert_eq!(
-        server.ok("set_subgraph", subgraph.clone()).await["nodes"],
-        json!(["MART.DIM_PRODUCT", "STAGE.STG_PRODUCTS"])
-    );
-    let id = server.write("set_subgraph", subgraph).await["id"].take();
-    assert_eq!(
-        server.write("set_subgraph", in_workspace(json!({"name": "products", "add": ["STG_CARRIERS"]}))).await["id"],
-        id
-    );
-
-    let job = in_workspace(json!({"name": "SMALL", "include": "{ subgraph: Products }", "exclude": "{ name: DIM_* }"}));
-    let mut picked = items(&server.ok("set_job", job.clone()).await["nodes"]).to_vec();
-    picked.sort_by_key(Value::to_string);
-    assert_eq!(picked, ["STAGE.STG_CARRIERS", "STAGE.STG_PRODUCTS"]);
-    server.strike("POST", "/jobs", 0, after(status(502)));
-    server.write("set_job", job).await;
-    server.write("set_job", in_workspace(json!({"job": "small", "name": "TINY", "clear_exclude": true}))).await;
-    let run = server.write("start_run", in_workspace(json!({"job": "TINY", "wait": true}))).await;
-    assert_eq!(run["counts"]["succeeded"], 3);
-
-    for (change, told) in [
-        (json!({"job": "TINY", "include": "{ name: A || name: B }"}), "`include` is wrong"),
-        (json!({"job": "TINY", "include": "{ nme: A }"}), "'nme' is none of"),
-        (json!({"job": "TINY", "name": "nightly"}), "already has a job"),
-        (json!({"job": "TINNY", "include": "{ name: A }"}), "To create one, give only `name`"),
-        (json!({"name": "EMPTY"}), "`include` selector"),
-    ] {
-        assert_has(server.error("set_job", in_workspace(change)).await, told);
-    }
-    let deletion = in_workspace(json!({"subgraph": id, "delete": true}));
-    assert_has(
-        &server.ok("set_subgraph", deletion.clone()).await["warnings"],
-        "select by the subgraph, and change with it: TINY",
-    );
-    server.write("set_subgraph", deletion.clone()).await;
-    server.write("set_job", in_workspace(json!({"job": "TINY", "delete": true}))).await;
-    assert_has(server.error("set_subgraph", deletion).await, "There is no subgraph");
-    assert_eq!(server.writes().iter().filter(|request| request.path.contains("/jobs")).count(), 3);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -530,4 +290,21 @@ async fn an_edit_of_one_column_leaves_every_other_field_of_every_real_node() {
             assert_eq!(client.definition(&home, &id).await.unwrap().0, definition);
         }
     }
+}
+
+#[tokio::test]
+async fn a_large_workspace_is_read_in_full_only_for_a_name_that_others_may_use() {
+    let server = Server::on(World::generated(1010)).await.writer();
+    let column = |change: Value| edit("RAW_00000", json!({"columns": [and(&json!({"name": "AMOUNT_1"}), change)]}));
+    let described = server.ok("edit_node", column(json!({"description": "Net"}))).await;
+    assert_eq!((&described["downstream_count"], &described["not_checked"]), (&json!(0), &json!([])));
+    let retyped = server.ok("edit_node", column(json!({"data_type": "FLOAT"}))).await;
+    assert_eq!(retyped.get("downstream_count"), None);
+    assert_has(&retyped["not_checked"], "get_lineage lists it");
+    assert_eq!(server.requests_to("nodes?detail"), 0);
+
+    let dropped = fetched(&server, server.ok("edit_node", column(json!({"drop": true}))).await).await;
+    assert_has(&dropped["summary"], "It BREAKS");
+    let below = server.ok("get_lineage", edit("RAW_00000", json!({"direction": "downstream"}))).await;
+    assert_eq!(dropped["downstream_count"], below["count"]);
 }

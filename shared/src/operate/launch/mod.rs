@@ -1,32 +1,28 @@
 //! A new run: of a job, of selectors or of everything, or a retry of one that stopped.
 
+mod outlook;
+mod parameters;
+mod preview;
+mod send;
+mod work;
+
 use std::time::Duration;
 
 use futures::{FutureExt, future::BoxFuture};
-use serde::Serialize;
+pub use send::FOLLOWED_BY;
 use serde_json::{Map, Value, json};
 
-use super::{
-    outlook,
-    parameters::shown,
-    work::{definitions, job_in},
-};
+use self::work::{Definitions, job_in};
 use crate::{
-    coalesce::{Id, Job, Listing, Node, Run, RunDetails, RunFilter, RunRequest},
-    config::{Credentials, Key, Place},
+    coalesce::{Id, Job, Listing, Run, RunDetails, RunFilter, RunRequest},
+    config::Place,
     context::Context,
-    error::{Error, ErrorKind, Gaps, Result, bad_input},
-    jobs::{Notes, Work},
-    names::Named,
-    runs::{Scrubber, fetch_run, parameter_names},
+    error::{Result, bad_input},
+    runs::fetch_run,
     scope::Scope,
-    store::ResultId,
-    text::{counted, some_of},
-    writes::{self, Change, Preview, Trail, changed_meanwhile, checked_selector, recovered},
+    writes::{self, Change, Preview, Trail, checked_selector},
 };
 
-/// The field of a write's result that names the result in which its run is followed.
-pub const FOLLOWED_BY: &str = "followed_by";
 const RECENT_RUNS: usize = 50;
 
 pub struct Selection {
@@ -50,31 +46,11 @@ pub struct Launch {
     /// What is run, as selectors. It has no name unless it is a job.
     job: Job,
     retried: Option<Run>,
-    /// What a new run in a workspace would build, as it is defined now. An environment has its commit for that.
-    definitions: Option<String>,
+    /// Only in a workspace. An environment has its commit to tell of a change.
+    definitions: Option<Definitions>,
     /// Newest first.
     recent: Listing<Run>,
     wait: bool,
-}
-
-#[derive(Serialize)]
-struct Details<'a> {
-    target: String,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    job: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    include: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    exclude: Option<&'a str>,
-    role: String,
-    warehouse: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    parallelism: Option<usize>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    parameters: Vec<String>,
-    /// Names only, as in every answer about a run.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    parameters_of_retried_run: Vec<String>,
 }
 
 async fn recent_runs(cx: &Context, place: &Place) -> Result<Listing<Run>> {
@@ -166,7 +142,10 @@ impl Launch {
         let request = RunRequest { run_details: RunDetails { parallelism, force, ..details }, parameters };
         let bound = async {
             match (&scope, &retried) {
-                (Scope::Workspace(_), None) => definitions(cx, &scope, &job).await.map(Some),
+                (Scope::Workspace(_), None) => Definitions::of(cx, &scope, &job).await.map(Some),
+                (Scope::Workspace(workspace), Some(run)) => {
+                    Definitions::of(cx, &scope, &work::job_of(run, workspace)).await.map(Some)
+                }
                 _ => Ok(None),
             }
         };
@@ -206,113 +185,6 @@ impl Launch {
         };
         format!("{what} in {}", self.place)
     }
-
-    fn scrubber(&self) -> Scrubber {
-        Scrubber::new([&Value::Object(self.request.parameters.clone())])
-    }
-
-    fn details(&self, cx: &Context) -> Result<Map<String, Value>> {
-        let or_default = |set: Option<String>| set.unwrap_or("the user's default".to_owned());
-        let earlier = self.retried.as_ref().and_then(|run| run.run_time_parameters.as_ref());
-        writes::fields(&Details {
-            target: self.place.to_string(),
-            job: &self.job.name,
-            include: self.job.include.as_deref().filter(|it| !it.is_empty()),
-            exclude: self.job.exclude.as_deref().filter(|it| !it.is_empty()),
-            role: or_default(cx.settings.pipeline.role(&self.place)),
-            warehouse: or_default(cx.settings.pipeline.warehouse(&self.place)),
-            parallelism: self.request.run_details.parallelism,
-            parameters: shown(&self.request.parameters.clone().into()),
-            parameters_of_retried_run: earlier.map(parameter_names).unwrap_or_default(),
-        })
-    }
-
-    async fn previewed(&self, cx: &Context) -> Result<Preview> {
-        // Where the worker is a function of its own, only it can read the pipeline's identity.
-        if cx.settings.worker_function.is_none() {
-            cx.settings.pipeline.credentials(&self.place)?;
-        }
-        let summary = format!("This would {}.", self.headline());
-        let mut preview = Preview {
-            summary,
-            details: self.details(cx)?,
-            not_checked: self.recent.gaps.clone(),
-            ..Preview::default()
-        };
-        let running: Vec<_> =
-            self.recent.items.iter().filter(|run| !run.is_finished()).map(|run| run.id.to_string()).collect();
-        if !running.is_empty() {
-            preview.warnings.push(format!("Not finished there yet: run {}.", some_of(running, 5)));
-        }
-        if has_failed_deploy(&self.scope) {
-            preview.warnings.push("The last deploy failed, and this runs all the same.".to_owned());
-        }
-        if let Some(run) = &self.retried {
-            outlook::add(cx, &self.scope, run, &self.recent.items, &mut preview).await;
-            return Ok(preview);
-        }
-        let picked = writes::picked(cx, &self.scope, &self.job, cx.after_waiting(writes::SHARE_FOR_CONTEXT)).await;
-        if let Some(writes::Picked { nodes, warnings }) = preview.not_checked.keep("Which nodes it builds", picked) {
-            preview.warnings.extend(warnings);
-            let built: Vec<_> = nodes.iter().filter(|node| !node.is_source()).map(Node::label).collect();
-            if built.is_empty() {
-                return Err(bad_input(format!(
-                    "That picks no node to build in {}. search_nodes finds their names.",
-                    self.place
-                )));
-            }
-            preview.summary += &format!(" It builds {}, which changes their tables.", counted(built.len(), "node"));
-            preview.details.extend([("node_count".to_owned(), built.len().into()), ("nodes".to_owned(), built.into())]);
-        }
-        Ok(preview)
-    }
-
-    async fn applied(&self, cx: &Context, trail: &Trail) -> Result<Map<String, Value>> {
-        let (what, credentials) = (self.headline(), cx.settings.pipeline.credentials(&self.place)?);
-        let last = self.last_like(&self.recent);
-        trail.claim(&format!("{what} as it is after run {}", last.unwrap_or_default()), "").await?;
-        let before = recent_runs(cx, &self.place).await?;
-        if self.last_like(&before) != last {
-            return Err(changed_meanwhile(format!("Someone has just started the same run, so {}", self.place)));
-        }
-        let (mut answer, newest) = (self.details(cx)?, before.items.first().map_or(0, |run| run.id));
-        let state = json!({"newest_run": newest, "deployed_commit": deployed_commit(&self.scope)});
-        trail.audit(&self.place, format!("{what}\n{}", Value::Object(answer.clone())), vec![state], Vec::new()).await?;
-        let started = || async { Ok(self.last_like(&recent_runs(cx, &self.place).await?).filter(|id| *id > newest)) };
-        let send = async { recovered(cx.coalesce.launch(&self.request, &credentials).await, started).await };
-        let (step, run_id) =
-            trail.step(what.clone(), send).await.map_err(|error| self.without_secrets(error, &credentials))?;
-        trail.describe(step, format!("{what}, as run {run_id}"));
-
-        let (link, mut not_checked) = (cx.coalesce.run_link(run_id).await, Gaps::default());
-        let summary = format!("Run {run_id} has been started, to {what}. How it ends is not known yet.");
-        let found = writes::fields(&json!({"summary": summary, "run_id": run_id, "link": link}))?;
-        answer.extend(found.clone());
-        answer.insert("next".to_owned(), format!("investigate_failure(run_id={run_id}) tells how it stands.").into());
-        if self.wait {
-            let (id, mut notes) =
-                (ResultId::derived(&[trail.id().to_string().as_bytes(), b"follow"]), Notes::default());
-            notes.findings = found;
-            if not_checked.keep("How the run ends", cx.queue(&id, Work::Follow { run_id }, notes).await).is_some() {
-                answer.insert(FOLLOWED_BY.to_owned(), id.to_string().into());
-            }
-        }
-        answer.extend(writes::fields(&json!({"not_checked": not_checked}))?);
-        Ok(answer)
-    }
-
-    /// Coalesce's error may quote the request.
-    fn without_secrets(&self, error: Error, credentials: &Credentials) -> Error {
-        let mut message = match credentials.is_quoted_in(&error.message) {
-            true => "Coalesce refused the run, in words that quote the pipeline's credentials. Ask the operator to check them.".to_owned(),
-            false => self.scrubber().text(&error.message),
-        };
-        if credentials.is_oauth() && error.kind == ErrorKind::BadInput {
-            let (user, key, password) = (Key::PipelineUser, Key::PipelineKey, Key::PipelinePassword);
-            message += &format!(" It was sent with OAuth. For another sign-in, set {user} with {key} or {password}.");
-        }
-        error.kind.because(message)
-    }
 }
 
 fn has_failed_deploy(scope: &Scope) -> bool {
@@ -329,7 +201,7 @@ impl Change for Launch {
             "place": self.place,
             "request": self.request,
             "job": self.job,
-            "definitions": self.definitions,
+            "definitions": self.definitions.as_ref().map(|it| it.fingerprint),
             "deployed": deployed_commit(&self.scope),
             "after_run": self.last_like(&self.recent),
         })
