@@ -1,6 +1,6 @@
 //! Editing a workspace's nodes, and carrying a change to those below.
 
-use sandbox::World;
+use sandbox::{Shape, World};
 use serde_json::{Value, json};
 
 use crate::{harness::*, writing::*};
@@ -112,7 +112,7 @@ async fn an_edit_that_cannot_work_is_refused_with_the_way_on() {
         ("STG_ORDERS", json!({}), "something to change"),
         ("STG_ORDERS", json!({"name": "stg_returns"}), "already has a node STAGE.STG_RETURNS"),
         ("STG_ORDERS", json!({"join": "FROM {{ ref('RAW', 'ORDRS') }}"}), "Choose from: RAW.ORDERS"),
-        ("STG_ORDERS", json!({"join": "FROM {{ ref('raw', 'orders') }}"}), "write ref('RAW', 'ORDERS')"),
+        ("STG_ORDERS", json!({"join": "FROM {{ ref('raw', 'orders') }}"}), "write {{ ref('RAW', 'ORDERS') }}"),
         ("STG_ORDERS", json!({"join": "FROM {{ ref('ORDERS') }}"}), "needs the location"),
         ("STG_ORDERS", json!({"join": "FROM {{ ref('RAW', 'CARRIERS') }}"}), "Give ORDER_ID a transform, or drop it"),
         (
@@ -294,7 +294,7 @@ async fn an_edit_of_one_column_leaves_every_other_field_of_every_real_node() {
 
 #[tokio::test]
 async fn a_large_workspace_is_read_in_full_only_for_a_name_that_others_may_use() {
-    let server = Server::on(World::generated(1010)).await.writer();
+    let server = Server::on(World::shaped(1010, Shape::Layers).unwrap()).await.writer();
     let column = |change: Value| edit("RAW_00000", json!({"columns": [and(&json!({"name": "AMOUNT_1"}), change)]}));
     let described = server.ok("edit_node", column(json!({"description": "Net"}))).await;
     assert_eq!((&described["downstream_count"], &described["not_checked"]), (&json!(0), &json!([])));
