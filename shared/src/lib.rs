@@ -12,6 +12,7 @@ pub mod tools;
 
 // What the product knows.
 pub mod authoring;
+pub mod checks;
 pub mod context;
 pub mod diagnosis;
 pub mod health;
@@ -36,9 +37,9 @@ pub mod upstream;
 
 // No I/O.
 pub mod causes;
-pub mod checks;
 pub mod error;
 mod memo;
 mod names;
+mod partial_json;
 pub mod sql;
 pub mod text;

@@ -169,6 +169,11 @@ pub trait Reader: Send {
     fn restart(&mut self) {}
 
     fn consume(&mut self, _body: &mut Vec<u8>) {}
+
+    /// Whether the rest of the reply is not wanted.
+    fn has_enough(&self) -> bool {
+        false
+    }
 }
 
 /// Leaves the body whole.
@@ -204,7 +209,7 @@ async fn send_to(reader: &mut dyn Reader, to: &Service, request: RequestBuilder)
     }
     let (mut body, mut received) = (Vec::new(), 0);
     reader.restart();
-    while !(is_refusal && received > MAX_REFUSAL_BYTES)
+    while !(if is_refusal { received > MAX_REFUSAL_BYTES } else { reader.has_enough() })
         && let Some(chunk) = response.chunk().await.map_err(broken)?
     {
         received += chunk.len();

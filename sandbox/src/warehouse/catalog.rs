@@ -91,12 +91,15 @@ pub(crate) struct Column {
     pub name: String,
     pub kind: SqlType,
     pub nullable: bool,
+    /// These two show in the catalog, and change no value.
+    pub second_digits: Option<u32>,
+    pub collation: Option<String>,
     pub comment: Option<String>,
 }
 
 impl Column {
     pub fn new(name: impl Into<String>, kind: SqlType) -> Self {
-        Self { name: name.into(), kind, nullable: true, comment: None }
+        Self { name: name.into(), kind, nullable: true, second_digits: None, collation: None, comment: None }
     }
 }
 

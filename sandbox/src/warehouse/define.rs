@@ -156,11 +156,14 @@ fn check_names(columns: &[Column]) -> SqlResult<()> {
 }
 
 fn column(definition: &ColumnDef) -> SqlResult<Column> {
-    let mut column = Column::new(fold(&definition.name), SqlType::parse(&definition.data_type.to_string())?);
+    let spelling = definition.data_type.to_string();
+    let mut column = Column::new(fold(&definition.name), SqlType::parse(&spelling)?);
+    column.second_digits = spelling.split(['(', ')']).nth(1).and_then(|digits| digits.parse().ok());
     for option in &definition.options {
         match &option.option {
             ColumnOption::NotNull => column.nullable = false,
             ColumnOption::Comment(comment) => column.comment = Some(comment.clone()),
+            ColumnOption::Collation(name) => column.collation = Some(name.to_string().replace('\'', "")),
             ColumnOption::Default(_) => return Err(SqlError::unsupported("a column default")),
             _ => {}
         }

@@ -34,6 +34,8 @@ const COLUMNS: &[(&str, SqlType)] = &[
     ("CHARACTER_MAXIMUM_LENGTH", NUMBER),
     ("NUMERIC_PRECISION", NUMBER),
     ("NUMERIC_SCALE", NUMBER),
+    ("DATETIME_PRECISION", NUMBER),
+    ("COLLATION_NAME", TEXT),
     ("COMMENT", TEXT),
 ];
 
@@ -116,6 +118,10 @@ fn column_row(table: &FullName, column: &Column, position: i64) -> Vec<Value> {
         column.kind.length().into(),
         column.kind.precision().into(),
         column.kind.scale().into(),
+        (column.kind.is_timestamp() || column.kind == SqlType::Time)
+            .then_some(column.second_digits.unwrap_or(9))
+            .into(),
+        column.collation.clone().into(),
         column.comment.clone().into(),
     ];
     named(table, cells)

@@ -9,7 +9,7 @@
 //! | `_` | any token |
 //! | `..` | up to `MAX_GAP` tokens |
 
-use std::ops::Range;
+use std::ops::{BitOr, Range};
 
 use super::tokens::Token;
 
@@ -46,7 +46,11 @@ fn match_at(parts: &[&str], tokens: &[Token], at: usize) -> Option<(usize, Optio
 /// Every match, from left to right.
 pub fn matches<'a>(phrase: &'a str, tokens: &'a [Token]) -> impl Iterator<Item = Match> + 'a {
     let parts: Vec<&str> = phrase.split(' ').collect();
-    (0..tokens.len()).filter_map(move |start| {
+    // Hundreds of phrases are tried at every token, and the length of their first word rules most out.
+    let bit = |word: &str| 1_u64 << word.len().min(63);
+    let starts_with_word = parts[0].starts_with(|c: char| c.is_ascii_lowercase());
+    let lengths = if starts_with_word { parts[0].split('|').map(bit).fold(0, BitOr::bitor) } else { u64::MAX };
+    (0..tokens.len()).filter(move |start| lengths & bit(tokens[*start].text) != 0).filter_map(move |start| {
         // Snowflake leaves some names unquoted, and a column can be called DEADLOCK.
         if parts.len() == 1 && !has_lower_case(&tokens[start]) {
             return None;

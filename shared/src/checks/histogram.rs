@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Attempt, Finding, Pair, Session, Stop, bins, relation::Family, session::Cells};
+use super::{Attempt, Finding, Pair, Session, Stop, answer::Cells, bins, relation::Family};
 use crate::{
     error::{ErrorKind, Result},
     names::Named,

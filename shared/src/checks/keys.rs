@@ -4,9 +4,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    SIDES, Session, numbered,
+    SIDES, Session,
+    answer::Cells,
+    numbered,
     relation::{Family, Relations, Shared},
-    session::Cells,
 };
 use crate::{error::Result, names::Named, text::counted};
 

@@ -1,6 +1,8 @@
 //! Comparing data between two places. The comparing happens in the warehouse.
 
+mod answer;
 mod bins;
+mod catalog;
 pub mod change;
 pub mod histogram;
 mod keys;
@@ -19,7 +21,10 @@ use serde::Serialize;
 pub use session::Session;
 pub use sides::{Pair, Sides, selected};
 
-use crate::error::{Error, Gaps};
+use crate::{
+    error::{Error, Gaps},
+    text::counted,
+};
 
 const SIDES: [&str; 2] = ["base", "current"];
 
@@ -73,6 +78,12 @@ pub struct Finding<T> {
     figures: T,
 }
 
+impl<T> Finding<T> {
+    fn map<U>(self, wrap: fn(T) -> U) -> Finding<U> {
+        Finding { is_different: self.is_different, words: self.words, figures: wrap(self.figures) }
+    }
+}
+
 /// Why a check has no figures.
 pub enum Stop {
     /// There is nothing to compare, which is an answer.
@@ -110,4 +121,14 @@ impl Window {
 /// `pattern` for each of 1 to `count`, with the number in place of `#`.
 fn numbered(count: usize, pattern: &str) -> Vec<String> {
     (1..=count).map(|number| pattern.replace('#', &number.to_string())).collect()
+}
+
+/// How a check of several tables went.
+fn tally(verdicts: &[Verdict], what: &str) -> Result<String, Stop> {
+    let count = |wanted| verdicts.iter().filter(|verdict| **verdict == wanted).count();
+    match (verdicts.len(), count(Verdict::NotChecked)) {
+        (0, _) => Err(Stop::Unchecked("The selection picks no table on either side.".to_owned())),
+        (all, unchecked) if all == unchecked => Ok("No table could be compared; not_checked says why.".to_owned()),
+        (all, _) => Ok(format!("{} of {} had the same {what}.", count(Verdict::Same), counted(all, "table"))),
+    }
 }

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{
     Attempt, Finding, Pair, SIDES, Session, Verdict,
+    answer::{Cells, cause_of},
     relation::{Family, OneSided, Relations, Shared},
-    session::{Cells, cause_of},
 };
 use crate::{
     causes::Cause,

@@ -1,17 +1,13 @@
 //! A caller's two queries as things to compare.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use serde::Serialize;
-use sqlparser::{
-    dialect::SnowflakeDialect,
-    tokenizer::{Token, Tokenizer},
-};
 
-use super::{Attempt, Finding, SIDES, Session, Sides, Stop, relation::Relations, rows, values};
+use super::{Attempt, SIDES, Session, Sides, Stop, relation::Relations, rows, values};
 use crate::{
-    error::{Error, ErrorKind, Result},
-    sql::{name::Quoted, parse, statement::Statement, template::Template},
+    error::{ErrorKind, Result, bad_input},
+    sql::{guard, name::Quoted, scan, template::Template},
 };
 
 #[derive(Serialize)]
@@ -22,36 +18,29 @@ pub enum Figures {
 }
 
 /// The same for two spellings of one query.
-fn normal_form(sql: &str) -> Result<String> {
-    let printed = parse::with_room(|| parse::query(sql).map(|query| query.to_string()))
-        .map_err(|fault| ErrorKind::BadInput.because(format!("query_diff compares two SELECT statements. {fault}")))?;
-    let spelled = |token: Token| match token {
-        Token::Word(word) if word.quote_style.is_none() => Quoted(&word.value.to_uppercase()).to_string(),
-        other => other.to_string(),
+fn normal_form(sql: &str) -> Vec<String> {
+    let spelled = |token: &scan::Token| match token.name() {
+        Some(name) => Quoted(name).to_string(),
+        None => sql[token.at.clone()].to_owned(),
     };
-    Ok(Tokenizer::new(&SnowflakeDialect, &printed)
-        .tokenize()
-        .map_or(printed.clone(), |tokens| tokens.into_iter().map(spelled).collect()))
+    scan::tokens(sql).iter().map(spelled).collect()
 }
 
 /// The query for one side, with each `ref()` resolved and no semicolon.
 async fn render(session: &Session<'_>, sides: Option<&Sides>, side: usize, text: &str) -> Result<String> {
-    let (template, mut tables) = (Template::parse(text)?, HashMap::new());
-    for reference in template.references().collect::<HashSet<_>>() {
-        let sides =
-            sides.ok_or_else(|| ErrorKind::BadInput.because("Give `base` and `current`, in which ref() resolves."))?;
-        tables.insert(reference, sides.referred_to(session.cx, side, reference).await?);
-    }
-    let sql = template.render(|reference| Ok::<_, Error>(&tables[&reference]))?;
+    let template = Template::parse(text)?;
+    let look_up = |reference| async move {
+        let sides = sides.ok_or_else(|| bad_input("Give `base` and `current`, in which ref() resolves."))?;
+        sides.referred_to(session.cx, side, reference).await
+    };
     // Each must be a read by itself, so that it cannot reach outside its brackets.
-    Statement::new(&sql)?;
-    let whole = normal_form(&sql)?;
-    let end = sql
-        .rmatch_indices(';')
-        .take(3)
-        .filter(|(at, _)| normal_form(&sql[..*at]).is_ok_and(|head| head == whole))
-        .last();
-    Ok(sql[..end.map_or(sql.len(), |(at, _)| at)].to_owned())
+    let read = guard::check(&template.render_looking_up(look_up).await?)?;
+    if read.listed_columns().is_none() {
+        return Err(bad_input("query_diff compares two SELECT statements, not SHOW, DESCRIBE, EXPLAIN or a chain."));
+    }
+    let sql = read.as_str();
+    let end = scan::tokens(sql).iter().find(|token| token.is(';')).map_or(sql.len(), |token| token.at.start);
+    Ok(sql[..end].to_owned())
 }
 
 pub async fn compare(
@@ -67,7 +56,7 @@ pub async fn compare(
         }
         (Err(error), _) | (_, Err(error)) => return Err(error.into()),
     };
-    if normal_form(&queries[0])? == normal_form(&queries[1])? {
+    if normal_form(&queries[0]) == normal_form(&queries[1]) {
         let why = "Both sides are one query on the same tables. Give base_sql, or use ref() with sides that map it to different tables.";
         return Err(Stop::Unchecked(why.to_owned()));
     }
@@ -93,11 +82,5 @@ pub async fn compare(
     match options.key.is_empty() {
         true => Ok(rows::of_relations(session, &both, options.window).await?.map(Figures::Whole)),
         false => Ok(values::of_relations(session, both, options).await?.map(Figures::ByKey)),
-    }
-}
-
-impl<T> Finding<T> {
-    fn map<U>(self, wrap: fn(T) -> U) -> Finding<U> {
-        Finding { is_different: self.is_different, words: self.words, figures: wrap(self.figures) }
     }
 }

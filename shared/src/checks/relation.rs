@@ -1,24 +1,16 @@
 //! What is being compared, with its live columns matched across the two sides.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashSet;
 
-use futures::{StreamExt, stream};
 use serde::Serialize;
 
-use super::{Pair, SIDES, Session, Stop, session::cause_of};
+use super::{SIDES, Session, Stop};
 use crate::{
-    causes::Cause,
     error::{ErrorKind, Result},
     names::{self, Named},
-    snowflake::{
-        MAX_ROWS,
-        catalog::{TableColumn, columns_of, columns_statement},
-    },
-    sql::name::{Quoted, TableName},
+    sql::name::Quoted,
     text::some_of,
 };
-
-const TABLES_IN_A_LOOKUP: usize = 100;
 
 /// Types of one family compare with each other as they are.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -230,61 +222,5 @@ impl Relations {
             format!("SELECT {} AS IN_BASE, {side} AS IN_CURRENT{values} FROM {}", 1 - side, self.from[side])
         };
         format!("({} UNION ALL {})", select(0), select(1))
-    }
-}
-
-pub fn missing(table: &TableName) -> String {
-    format!("{} does not exist, or the reader's role cannot see it.", table.readable())
-}
-
-impl Session<'_> {
-    /// The live columns of each table; none for one that is missing.
-    pub(super) async fn catalog<'t>(
-        &self,
-        tables: &[&'t TableName],
-    ) -> HashMap<&'t TableName, Result<Vec<TableColumn>>> {
-        let mut by_database = BTreeMap::<_, Vec<_>>::new();
-        tables.iter().for_each(|table| by_database.entry(&table.database).or_default().push(*table));
-        let mut batches: Vec<&[&TableName]> =
-            by_database.values().flat_map(|all| all.chunks(TABLES_IN_A_LOOKUP)).collect();
-        let mut catalog = HashMap::new();
-        while !batches.is_empty() {
-            let lookups: Vec<_> = batches
-                .drain(..)
-                .map(|batch| async move {
-                    (
-                        batch,
-                        async { self.look_up("Reading the columns", &columns_statement(batch)?, MAX_ROWS).await }.await,
-                    )
-                })
-                .collect();
-            for (batch, found) in stream::iter(lookups).buffered(4).collect::<Vec<_>>().await {
-                let columns = |table| match &found {
-                    Ok(found) if found.truncated => {
-                        Err(ErrorKind::TooLarge.because("It has too many columns to list."))
-                    }
-                    Ok(found) => Ok(columns_of(found, table)),
-                    Err(error) if cause_of(error) == Some(Cause::ObjectNotFound) => Ok(Vec::new()),
-                    Err(error) => Err(error.clone()),
-                };
-                // A list that was cut would read as columns that were dropped.
-                if batch.len() > 1 && found.as_ref().is_ok_and(|found| found.truncated) {
-                    batches.extend(batch.chunks(batch.len().div_ceil(4)));
-                } else {
-                    catalog.extend(batch.iter().map(|table| (*table, columns(table))));
-                }
-            }
-        }
-        catalog
-    }
-
-    pub(super) async fn relations(&self, pair: &Pair) -> Result<Relations, Stop> {
-        let tables = pair.tables().map_err(Stop::Unchecked)?;
-        let mut catalog = self.catalog(&tables).await;
-        let [base, current] = tables.map(|table| match catalog.remove(table).unwrap_or(Ok(Vec::new()))? {
-            columns if columns.is_empty() => Err(Stop::Unchecked(missing(table))),
-            columns => Ok(columns.into_iter().map(|column| (column.name, column.data_type)).collect()),
-        });
-        Ok(Relations::new(tables.map(|table| self.filtered(table)), [base?, current?], false))
     }
 }

@@ -4,8 +4,9 @@ use serde::Serialize;
 
 use super::{
     Attempt, Finding, Pair, Session, Stop, Verdict,
-    relation::missing,
-    session::{cause_of, classed, count_in},
+    answer::{cause_of, classed, count_in},
+    catalog::missing,
+    tally,
 };
 use crate::{
     causes::Cause,
@@ -86,14 +87,4 @@ pub async fn compare(session: &Session<'_>, pairs: &[Pair]) -> Attempt<Figures> 
         ),
     };
     Ok(Finding { is_different: !differing.is_empty(), words: words.trim_end().to_owned(), figures: Figures { tables } })
-}
-
-/// How a check of several tables went.
-pub(super) fn tally(verdicts: &[Verdict], what: &str) -> Result<String, Stop> {
-    let count = |wanted| verdicts.iter().filter(|verdict| **verdict == wanted).count();
-    match (verdicts.len(), count(Verdict::NotChecked)) {
-        (0, _) => Err(Stop::Unchecked("The selection picks no table on either side.".to_owned())),
-        (all, unchecked) if all == unchecked => Ok("No table could be compared; not_checked says why.".to_owned()),
-        (all, _) => Ok(format!("{} of {} had the same {what}.", count(Verdict::Same), counted(all, "table"))),
-    }
 }

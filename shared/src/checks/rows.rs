@@ -4,9 +4,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    Attempt, Finding, Pair, Session, Stop, Window, numbered,
+    Attempt, Finding, Pair, Session, Stop, Window,
+    answer::Cells,
+    numbered,
     relation::{OneSided, Relations},
-    session::Cells,
 };
 use crate::{names::Named, snowflake::Column, text::counted};
 

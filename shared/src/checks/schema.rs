@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Attempt, Finding, Pair, Session, Stop, Verdict, relation::missing, row_count::tally, session::classed};
+use super::{Attempt, Finding, Pair, Session, Stop, Verdict, answer::classed, catalog::missing, tally};
 use crate::{snowflake::catalog::TableColumn, text::some_of};
 
 #[derive(Serialize)]
@@ -27,8 +27,10 @@ struct Change {
 }
 
 fn changes(table: &str, base: &[TableColumn], current: &[TableColumn]) -> Vec<Change> {
-    let spelled =
-        |column: &TableColumn| format!("{}{}", column.data_type, if column.nullable { "" } else { " NOT NULL" });
+    let spelled = |column: &TableColumn| {
+        let collation = column.collation.as_ref().map(|name| format!(" COLLATE '{name}'")).unwrap_or_default();
+        format!("{}{collation}{}", column.data_type, if column.nullable { "" } else { " NOT NULL" })
+    };
     let kept = base.iter().map(|old| (Some(old), current.iter().find(|new| new.name == old.name)));
     let added = current.iter().filter(|new| base.iter().all(|old| old.name != new.name)).map(|new| (None, Some(new)));
     let change = |(old, new): (Option<&TableColumn>, Option<&TableColumn>)| {
@@ -36,6 +38,7 @@ fn changes(table: &str, base: &[TableColumn], current: &[TableColumn]) -> Vec<Ch
             (None, _) => "added",
             (_, None) => "removed",
             (Some(old), Some(new)) if old.data_type != new.data_type => "type_changed",
+            (Some(old), Some(new)) if old.collation != new.collation => "collation_changed",
             (Some(old), Some(new)) if old.nullable != new.nullable => "nullability_changed",
             _ => return None,
         };

@@ -6,13 +6,11 @@ use std::{
 };
 
 use serde::Serialize;
-use serde_json::Value;
 
-use super::{Attempt, Check, Stop, Verdict};
+use super::{Attempt, Check, Stop, Verdict, answer::classed};
 use crate::{
-    causes::{Cause, classify},
     context::Context,
-    error::{Error, ErrorKind, Gaps, Result},
+    error::{ErrorKind, Gaps, Result},
     snowflake::Rows,
     sql::{parse, statement::Statement},
     text::{clip, find_ignoring_case, one_line},
@@ -42,58 +40,6 @@ pub struct Session<'a> {
 }
 
 type Lookups = HashMap<(String, Vec<String>), Arc<Rows>>;
-
-/// A row that is read from left to right. A cell that is not there is an error, never a zero.
-pub(super) struct Cells<'a>(std::slice::Iter<'a, Value>);
-
-impl<'a> Cells<'a> {
-    pub fn of(row: &'a [Value]) -> Self {
-        Self(row.iter())
-    }
-
-    pub fn first(found: &'a Rows) -> Result<Self> {
-        found.rows.first().map(|row| Self::of(row)).ok_or_else(unreadable)
-    }
-
-    pub fn value(&mut self) -> Result<Value> {
-        self.0.next().cloned().ok_or_else(unreadable)
-    }
-
-    pub fn values(&mut self, count: usize) -> Result<Vec<Value>> {
-        (0..count).map(|_| self.value()).collect()
-    }
-
-    pub fn count(&mut self) -> Result<u64> {
-        count_in(&self.value()?)
-    }
-
-    pub fn counts<const N: usize>(&mut self) -> Result<[u64; N]> {
-        let mut counts = [0; N];
-        counts.iter_mut().try_for_each(|count| self.count().map(|read| *count = read))?;
-        Ok(counts)
-    }
-}
-
-pub(super) fn count_in(cell: &Value) -> Result<u64> {
-    cell.as_str().and_then(|text| text.parse().ok()).ok_or_else(unreadable)
-}
-
-fn unreadable() -> Error {
-    ErrorKind::BadReply.because("Snowflake's answer lacks a figure that was asked for, so nothing is known. Try again.")
-}
-
-/// The cause of a statement's failure, as a diagnosis would name it.
-pub(super) fn cause_of(error: &Error) -> Option<Cause> {
-    let (code, message) = error.message.split_once("Snowflake error ")?.1.split_once(": ")?;
-    (error.kind == ErrorKind::SqlFailed).then(|| classify(message, code.split(' ').next()).cause)
-}
-
-pub(super) fn classed(error: Error) -> Error {
-    match cause_of(&error) {
-        Some(cause) => error.kind.because(format!("{}: {error}", cause.as_str())),
-        None => error,
-    }
-}
 
 impl<'a> Session<'a> {
     pub fn new(cx: &'a Context, check: &'static str, labels: [String; 2], filter: Option<&str>) -> Result<Self> {

@@ -1,10 +1,10 @@
 //! The two places that a check compares, and which of their tables go together.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use futures::future::try_join_all;
 
-use super::session::{cause_of, classed};
+use super::answer::{cause_of, classed};
 use crate::{
     causes::Cause,
     coalesce::{Job, Node},
@@ -194,8 +194,7 @@ impl Sides {
                         .because(format!("Not all nodes could be read: {}. Name one `table`.", graph.gaps)));
                 }
                 Side::Nodes(_, graph) => {
-                    let known: std::collections::HashSet<_> =
-                        nodes.iter().filter_map(|node| graph.twin_of(node)).collect();
+                    let known: HashSet<_> = nodes.iter().filter_map(|node| graph.twin_of(node)).collect();
                     nodes.extend(
                         selected(graph, select)?
                             .into_iter()
@@ -203,7 +202,7 @@ impl Sides {
                             .map(|at| &graph.nodes[at]),
                     );
                 }
-                Side::Schema(..) if has_nodes => {}
+                Side::Schema(..) if has_nodes && select.contains('{') => {}
                 Side::Schema(..) if select.contains('{') => {
                     return Err(ErrorKind::BadInput
                         .because("Two schemas have no nodes to select. Give `select` a pattern, such as FCT_*."));
@@ -213,6 +212,10 @@ impl Sides {
                 }
             }
         }
+        // A table that no node stands for is listed too, or dropping its node would pass for no change.
+        let of_nodes = nodes.iter().flat_map(|node| node.table.iter().chain([&node.name]));
+        let of_nodes: HashSet<_> = of_nodes.map(|name| name.to_uppercase()).collect();
+        tables.retain(|name| !of_nodes.contains(&name.to_uppercase()));
         tables.sort_unstable();
         tables.dedup();
         if nodes.len() + tables.len() > MAX_TABLES {

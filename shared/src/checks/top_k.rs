@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Attempt, Finding, Pair, Session, session::Cells};
+use super::{Attempt, Finding, Pair, Session, answer::Cells};
 use crate::{error::Result, names::Named, text::counted};
 
 #[derive(Serialize)]

@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use super::{
     Attempt, Finding, Pair, Session, Window,
+    answer::Cells,
     keys::{self, KeyProblem},
     numbered,
     relation::{OneSided, Relations, Shared},
-    session::Cells,
 };
 use crate::{
     error::Result,

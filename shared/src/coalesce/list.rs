@@ -3,10 +3,7 @@
 //! Each item that has been read is cut out of the body. What is left at the end must be sound JSON with an empty list:
 //! an item that is broken or cut off stays in, and fails there.
 
-use serde::{
-    Deserialize, Deserializer,
-    de::{DeserializeOwned, IgnoredAny},
-};
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 
 use super::{
@@ -16,6 +13,7 @@ use super::{
 };
 use crate::{
     error::Result,
+    partial_json::{Taken, after, items_in, take, whole_characters},
     upstream::{Reader, Reply, parse_fault},
 };
 
@@ -26,35 +24,9 @@ pub(super) struct List<T> {
     pub rest: Reply,
 }
 
-/// A value from the start of some text, and the text after it.
-pub(super) type Taken<'a, T> = serde_json::Result<(T, &'a str)>;
-
-pub(super) fn take<'a, T: Deserialize<'a>>(text: &'a str) -> Taken<'a, T> {
-    let mut values = serde_json::Deserializer::from_str(text).into_iter();
-    let value = values.next().unwrap_or_else(|| serde_json::from_str(""))?;
-    Ok((value, &text[values.byte_offset()..]))
-}
-
 /// Tells a null field from one that is absent.
 pub(super) fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(field: D) -> Result<Option<T>, D::Error> {
     T::deserialize(field).map(Some)
-}
-
-fn after(text: &str, mark: char) -> Option<&str> {
-    text.trim_ascii_start().strip_prefix(mark)
-}
-
-/// The text after `"data": [`, once that much has come.
-fn items_in(text: &str) -> Option<&str> {
-    let mut rest = after(text, '{')?;
-    loop {
-        let (key, tail) = take::<String>(rest).ok()?;
-        let value = after(tail, ':')?;
-        if key == "data" {
-            return after(value, '[');
-        }
-        rest = after(take::<IgnoredAny>(value).ok()?.1, ',')?;
-    }
 }
 
 struct ListReader<T, Read> {
@@ -108,9 +80,7 @@ impl<T, Read: Fn(&str) -> Taken<'_, T>> ListReader<T, Read> {
     }
 
     fn take_items(&mut self, body: &mut Vec<u8>) {
-        // A piece can end inside a character.
-        let text = std::str::from_utf8(body).or_else(|error| std::str::from_utf8(&body[..error.valid_up_to()]));
-        let text = text.unwrap_or_default();
+        let text = whole_characters(body);
         self.progress.start = self.progress.start.or_else(|| Some(text.len() - items_in(text)?.len()));
         let Some(start) = self.progress.start else { return };
         let mut rest = &text[start..];

@@ -5,11 +5,10 @@ use serde_json::{Value, value::RawValue};
 
 use super::{
     Coalesce, Id, Listing, Route,
-    list::take,
     node_wire::each,
     salvage::{Flaw, flaw_in},
 };
-use crate::error::Result;
+use crate::{error::Result, partial_json::take};
 
 const COMPLETE: &str = "complete";
 

@@ -1,11 +1,11 @@
-//! What tables and columns exist, from INFORMATION_SCHEMA. Results are read by position.
+//! What tables and columns exist, from INFORMATION_SCHEMA.
 
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{MAX_ROWS, Rows, Snowflake};
+use super::{Field, MAX_ROWS, Rows, Snowflake};
 use crate::{
     error::Result,
     sql::{
@@ -54,17 +54,19 @@ pub struct TableColumn {
     pub data_type: String,
     pub nullable: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub collation: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub comment: Option<String>,
 }
 
 fn text(row: &[Value], position: usize) -> Option<String> {
-    row.get(position)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+    Field(Some(position)).of(row).map(str::to_owned)
 }
 
 impl Snowflake {
     pub async fn databases(&self) -> Result<Vec<String>> {
         let found = self.query(&Statement::new("SHOW TERSE DATABASES")?.yielding(2), MAX_ROWS).await?;
-        let position = found.columns.iter().position(|column| column.name.eq_ignore_ascii_case("name")).unwrap_or(1);
+        let position = found.field("name").0.unwrap_or(1);
         Ok(found.rows.iter().filter_map(|row| text(row, position)).collect())
     }
 
@@ -75,7 +77,7 @@ impl Snowflake {
     }
 
     pub async fn columns(&self, table: &TableName) -> Result<Vec<TableColumn>> {
-        Ok(columns_of(&self.query(&columns_statement(&[table])?, MAX_ROWS).await?, table))
+        Ok(columns_of(&self.query(&full_columns_statement(&[table])?, MAX_ROWS).await?, table))
     }
 }
 
@@ -107,17 +109,28 @@ pub fn tables_of(found: &Rows, database: &str) -> Vec<Table> {
     tables.collect()
 }
 
-/// For one or more tables of one database.
+/// For one or more tables of one database. It is short enough to show as evidence.
 pub fn columns_statement(tables: &[&TableName]) -> Result<Statement> {
+    let listed = "TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME, DATA_TYPE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, \
+        NUMERIC_SCALE, IS_NULLABLE, COMMENT";
+    from_columns_view(listed, tables)
+}
+
+/// The same with each timestamp's precision and each text's collation. Snowflake's manual calls those two columns "not
+/// applicable", so they are read if they are there, and never asked for by name.
+pub fn full_columns_statement(tables: &[&TableName]) -> Result<Statement> {
+    from_columns_view("*", tables)
+}
+
+fn from_columns_view(listed: &str, tables: &[&TableName]) -> Result<Statement> {
     let mut values = Values::default();
     let mut any_of = |part: fn(&TableName) -> &String| {
         let distinct: BTreeSet<&String> = tables.iter().map(|table| part(table)).collect();
         distinct.into_iter().map(|name| values.bind(name)).collect::<Vec<_>>().join(", ")
     };
     let sql = format!(
-        "SELECT TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME, DATA_TYPE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, \
-         IS_NULLABLE, COMMENT FROM {}.INFORMATION_SCHEMA.COLUMNS WHERE TABLE_SCHEMA IN ({}) AND TABLE_NAME IN ({}) \
-         ORDER BY 1, 2, ORDINAL_POSITION",
+        "SELECT {listed} FROM {}.INFORMATION_SCHEMA.COLUMNS WHERE TABLE_SCHEMA IN ({}) AND TABLE_NAME IN ({}) \
+         ORDER BY TABLE_SCHEMA, TABLE_NAME, ORDINAL_POSITION",
         Quoted(tables.first().map_or("", |table| &table.database)),
         any_of(|table| &table.schema),
         any_of(|table| &table.name),
@@ -126,19 +139,38 @@ pub fn columns_statement(tables: &[&TableName]) -> Result<Statement> {
 }
 
 pub fn columns_of(found: &Rows, table: &TableName) -> Vec<TableColumn> {
-    let own = found.rows.iter().filter(|row| {
-        row.first().is_some_and(|schema| *schema == table.schema) && row.get(1).is_some_and(|name| *name == table.name)
-    });
-    let columns = own.map(|row| TableColumn {
-        name: text(row, 2).unwrap_or_default(),
-        data_type: match (text(row, 3).unwrap_or_default().as_str(), text(row, 4), text(row, 5)) {
-            ("TEXT", Some(length), _) => format!("VARCHAR({length})"),
-            ("TEXT", None, _) => "VARCHAR".to_owned(),
-            ("NUMBER", _, Some(precision)) => format!("NUMBER({precision},{})", text(row, 6).as_deref().unwrap_or("0")),
-            (other, ..) => other.to_owned(),
+    let [schema, table_name, name, kind, length, precision, scale, second_digits, nullable, collation, comment] = [
+        "TABLE_SCHEMA",
+        "TABLE_NAME",
+        "COLUMN_NAME",
+        "DATA_TYPE",
+        "CHARACTER_MAXIMUM_LENGTH",
+        "NUMERIC_PRECISION",
+        "NUMERIC_SCALE",
+        "DATETIME_PRECISION",
+        "IS_NULLABLE",
+        "COLLATION_NAME",
+        "COMMENT",
+    ]
+    .map(|heading| found.field(heading));
+    let data_type = |row| match (kind.of(row).unwrap_or_default(), length.of(row), precision.of(row)) {
+        ("TEXT", Some(length), _) => format!("VARCHAR({length})"),
+        ("TEXT", None, _) => "VARCHAR".to_owned(),
+        ("NUMBER", _, Some(precision)) => format!("NUMBER({precision},{})", scale.of(row).unwrap_or("0")),
+        // Nine digits of a second are the default.
+        (other, ..) => match second_digits.of(row).filter(|digits| *digits != "9" && other.starts_with("TIME")) {
+            Some(digits) => format!("{other}({digits})"),
+            None => other.to_owned(),
         },
-        nullable: text(row, 7).as_deref() != Some("NO"),
-        comment: text(row, 8),
+    };
+    let rows = found.rows.iter().map(Vec::as_slice);
+    let own = rows.filter(|row| table_name.of(row) == Some(&table.name) && schema.of(row) == Some(&table.schema));
+    let columns = own.map(|row| TableColumn {
+        name: name.of(row).unwrap_or_default().to_owned(),
+        data_type: data_type(row),
+        nullable: nullable.of(row) != Some("NO"),
+        collation: collation.of(row).map(str::to_lowercase),
+        comment: comment.of(row).map(str::to_owned),
     });
     columns.collect()
 }

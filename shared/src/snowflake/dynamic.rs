@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{MAX_ROWS, Rows, Snowflake, cell::instant};
 use crate::{
-    error::Result,
+    error::{ErrorKind, Result},
     sql::{
         name::{Quoted, TableName},
         statement::{Statement, Values},
@@ -37,8 +37,7 @@ struct Named<'a>(&'a Rows, &'a [Value]);
 
 impl Named<'_> {
     fn text(&self, column: &str) -> Option<String> {
-        let at = self.0.columns.iter().position(|known| known.name.eq_ignore_ascii_case(column))?;
-        self.1.get(at)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+        self.0.field(column).of(self.1).map(str::to_owned)
     }
 
     fn refresh(&self, state: &str) -> Option<Refresh> {
@@ -68,6 +67,9 @@ impl Snowflake {
             Quoted(database)
         );
         let found = self.query(&Statement::new(&sql)?.yielding(3), MAX_ROWS).await?;
+        if found.truncated || found.rows.len() == MAX_ROWS {
+            return Err(ErrorKind::TooLarge.because(format!("{database} has too many dynamic tables to list.")));
+        }
         let tables = found.rows.iter().map(|row| Named(&found, row)).filter_map(|row| {
             Some(DynamicTable {
                 table: TableName {

@@ -9,8 +9,9 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Column, LONGEST_STATEMENT, MAX_RESULT_BYTES, Namespace, Rows, Snowflake, cell,
     failure::{failure, parse, timed_out, unreadable},
+    partition::{PartitionReader, Room},
     request::{Call, TIMEOUT_MARGIN},
-    wire::{self, Partition, ResultSet, Status},
+    wire::{LaterPartition, ResultSet, Status},
 };
 use crate::{
     error::{ErrorKind, Result},
@@ -43,6 +44,7 @@ impl Execution {
             "{:?}",
             (self.statement.sql(), self.statement.values(), &self.namespace, self.max_rows)
         ));
+        let mut first = PartitionReader::new(Room { rows: self.max_rows, bytes: MAX_RESULT_BYTES });
         let handle = match journal.about_to_send(&request_id) {
             Earlier::Handle(handle) => {
                 drop(turn);
@@ -61,15 +63,16 @@ impl Execution {
                 }
                 if submitted.status != StatusCode::ACCEPTED {
                     journal.ended(&request_id);
-                    return self.read_rows(submitted, None).await;
+                    return self.read_rows(first, submitted, None).await;
                 }
                 handle?.ok_or_else(|| unreadable("no statement handle"))?
             }
         };
-        match self.abandoned.run_until_cancelled(self.poll(&handle)).await.unwrap_or_else(|| Err(abandoned())) {
+        let polled = self.abandoned.run_until_cancelled(self.poll(&mut first, &handle)).await;
+        match polled.unwrap_or_else(|| Err(abandoned())) {
             Ok(finished) => {
                 journal.ended(&request_id);
-                self.read_rows(finished, Some(&handle)).await
+                self.read_rows(first, finished, Some(&handle)).await
             }
             Err(error) => {
                 if journal.owns_statements() {
@@ -82,10 +85,10 @@ impl Execution {
     }
 
     /// The reply that ends the statement, well or badly. An error means that it may still be running.
-    async fn poll(&self, handle: &str) -> Result<Reply> {
+    async fn poll(&self, first: &mut PartitionReader<ResultSet>, handle: &str) -> Result<Reply> {
         let (mut pause, give_up) = (FIRST_POLL, Instant::now() + LONGEST_STATEMENT + TIMEOUT_MARGIN);
         while Instant::now() < give_up {
-            let reply = self.client.send(Call::Poll { handle, is_slow: pause >= QUICK_POLL }).await?;
+            let reply = self.client.send_to(first, Call::Poll { handle, is_slow: pause >= QUICK_POLL }).await?;
             match reply.status.as_u16() {
                 // On a status request, 429 can also mean "still running".
                 202 | 429 => tokio::time::sleep(pause.max(reply.retry_after.unwrap_or_default())).await,
@@ -98,12 +101,12 @@ impl Execution {
         Err(timed_out())
     }
 
-    async fn read_rows(&self, reply: Reply, handle: Option<&str>) -> Result<Rows> {
+    async fn read_rows(&self, first: PartitionReader<ResultSet>, reply: Reply, handle: Option<&str>) -> Result<Rows> {
         if reply.status != StatusCode::OK {
             return Err(failure(&reply));
         }
-        let ResultSet { result_set_meta_data: metadata, statement_handle, data } = parse(&reply)?;
-        drop(reply);
+        let (ResultSet { result_set_meta_data: metadata, statement_handle, data }, mut partition) =
+            first.finish(reply)?;
         if data.is_none() && metadata.num_rows.is_none() {
             return Err(unreadable("neither rows nor a count of them"));
         }
@@ -117,36 +120,27 @@ impl Execution {
             .map(|column| Column { name: column.name.clone(), data_type: cell::type_name(column) })
             .collect();
         let mut result = Rows { columns, rows: Vec::new(), truncated: false, query_id: handle.to_owned() };
-        let (mut partition, mut bytes) = (data.unwrap_or_default(), 0);
         let mut later = 1..metadata.partition_info.map_or(1, |partitions| partitions.len());
         loop {
-            for cells in partition.0 {
-                bytes += wire::size_of(&cells);
-                if result.rows.len() == self.max_rows || bytes > MAX_RESULT_BYTES {
-                    result.truncated = true;
-                    return Ok(result);
-                }
+            for cells in partition.rows {
                 if cells.len() != result.columns.len() {
                     return Err(unreadable("a row that does not match its columns"));
                 }
-                result.rows.push(
-                    result
-                        .columns
-                        .iter()
-                        .zip(cells)
-                        .map(|(column, cell)| cell::decode(&column.data_type, cell))
-                        .collect(),
-                );
+                let typed = result.columns.iter().zip(cells);
+                result.rows.push(typed.map(|(column, cell)| cell::decode(&column.data_type, cell)).collect());
+            }
+            if partition.is_cut {
+                return Ok(Rows { truncated: true, ..result });
             }
             let Some(index) = later.next().filter(|_| is_handle(handle) && !self.abandoned.is_cancelled()) else {
                 break;
             };
-            let reply = self.client.send(Call::Partition { handle, index }).await?;
-            partition = if reply.status == StatusCode::OK {
-                parse::<Partition>(&reply)?.data
-            } else {
+            let mut reader = PartitionReader::<LaterPartition>::new(partition.room_left);
+            let reply = self.client.send_to(&mut reader, Call::Partition { handle, index }).await?;
+            if reply.status != StatusCode::OK {
                 return Err(failure(&reply));
-            };
+            }
+            partition = reader.finish(reply)?.1;
         }
         match metadata.num_rows {
             Some(promised) if promised > result.rows.len() => {

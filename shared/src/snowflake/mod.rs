@@ -5,6 +5,7 @@ mod cell;
 pub mod dynamic;
 mod execution;
 mod failure;
+mod partition;
 mod request;
 mod scalars;
 mod wire;
@@ -45,6 +46,23 @@ pub struct Rows {
     /// Whether the statement yields more rows than these.
     pub truncated: bool,
     pub query_id: String,
+}
+
+/// A column's place in a result, if it has one.
+#[derive(Clone, Copy)]
+struct Field(Option<usize>);
+
+impl Field {
+    /// None for NULL and for empty text.
+    fn of(self, row: &[Value]) -> Option<&str> {
+        row.get(self.0?)?.as_str().filter(|text| !text.is_empty())
+    }
+}
+
+impl Rows {
+    fn field(&self, name: &str) -> Field {
+        Field(self.columns.iter().position(|column| column.name.eq_ignore_ascii_case(name)))
+    }
 }
 
 /// A statement with its result, as `query` returns it and as evidence is stored.

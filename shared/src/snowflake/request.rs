@@ -14,7 +14,7 @@ use super::{
 use crate::{
     config::{Settings, SignIn},
     error::Result,
-    upstream::{self, Lane, Reply},
+    upstream::{self, Lane, Reader, Reply},
 };
 
 pub const SERVICE: &str = "Snowflake";
@@ -42,8 +42,12 @@ impl Snowflake {
         stopped
     }
 
-    /// Sends with backoff, and once more if a 401 turns out to follow a rotated secret.
     pub(super) async fn send(&self, call: Call<'_>) -> Result<Reply> {
+        self.send_to(&mut (), call).await
+    }
+
+    /// Sends with backoff, and once more if a 401 turns out to follow a rotated secret.
+    pub(super) async fn send_to(&self, reader: &mut dyn Reader, call: Call<'_>) -> Result<Reply> {
         let settings = self.settings.current().await?;
         let service = match call {
             // It has its turn already.
@@ -52,11 +56,13 @@ impl Snowflake {
             Call::Poll { .. } | Call::Partition { .. } => self.pools.lane(SERVICE, Lane::Rows),
             Call::Cancel { .. } => self.pools.lane(SERVICE, Lane::Cancel),
         };
-        let reply = upstream::send_patiently(service.clone(), |repeat| self.request(&settings, &call, repeat)).await?;
+        let reply =
+            upstream::send_patiently_to(reader, service.clone(), |repeat| self.request(&settings, &call, repeat))
+                .await?;
         if reply.status == StatusCode::UNAUTHORIZED
             && let Some(newer) = self.settings.newer_than(&settings).await
         {
-            return upstream::send_patiently(service, |repeat| self.request(&newer, &call, repeat)).await;
+            return upstream::send_patiently_to(reader, service, |repeat| self.request(&newer, &call, repeat)).await;
         }
         Ok(reply)
     }

@@ -2,12 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{
-    Deserialize, Deserializer, Serialize,
-    de::{IgnoredAny, SeqAccess, Visitor},
-};
-
-use super::MAX_RESULT_BYTES;
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 #[derive(Serialize)]
 pub struct Submission<'a> {
@@ -49,40 +44,8 @@ pub struct Status {
     pub statement_handle: Option<String>,
 }
 
-pub type Cells = Vec<Option<String>>;
-
-/// What a row counts for against the limit on a result's size.
-pub fn size_of(cells: &Cells) -> usize {
-    cells.iter().map(|cell| cell.as_ref().map_or(0, String::len) + 4).sum()
-}
-
-/// A partition's rows, up to the first that is past that limit.
-#[derive(Default)]
-pub struct Data(pub Vec<Cells>);
-
-impl<'de> Deserialize<'de> for Data {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_seq(Self::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Data {
-    type Value = Self;
-
-    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str("a list of rows")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut rows: A) -> Result<Self, A::Error> {
-        let mut bytes = 0;
-        while bytes <= MAX_RESULT_BYTES {
-            let Some(cells) = rows.next_element()? else { return Ok(self) };
-            bytes += size_of(&cells);
-            self.0.push(cells);
-        }
-        IgnoredAny.visit_seq(rows).map(|_| self)
-    }
-}
+/// A list of rows, once they have been read and cut out of it.
+type Emptied = [(); 0];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -90,7 +53,7 @@ pub struct ResultSet {
     pub result_set_meta_data: Metadata,
     #[serde(default)]
     pub statement_handle: String,
-    pub data: Option<Data>,
+    pub data: Option<Emptied>,
 }
 
 #[derive(Deserialize)]
@@ -111,6 +74,7 @@ pub struct RowType {
 }
 
 #[derive(Deserialize)]
-pub struct Partition {
-    pub data: Data,
+pub struct LaterPartition {
+    #[serde(rename = "data")]
+    _data: Emptied,
 }

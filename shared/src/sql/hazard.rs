@@ -81,6 +81,10 @@ impl Finder<'_> {
         found
     }
 
+    fn kind_of(&self, expr: &Expr) -> Option<Kind> {
+        evident_kind(expr).or_else(|| (self.column_kind)(expr))
+    }
+
     /// The operand and its rule, if `expr` is a cast, TO_ function or division that can raise this fault.
     fn as_explicit<'e>(&self, expr: &'e Expr) -> Option<(&'e Expr, Rule)> {
         match expr {
@@ -111,7 +115,7 @@ impl Finder<'_> {
         let (operand, rule) = self.as_explicit(expr)?;
         let text = format!("CAST({operand} AS VARCHAR)");
         let sql = match (rule, expr) {
-            (Rule::Converts(_), _) if evident_kind(operand).or_else(|| (self.column_kind)(operand)).is_some() => {
+            (Rule::Converts(_), _) if self.kind_of(operand).is_some() => {
                 return None;
             }
             (Rule::Converts(target) | Rule::FitsRange(target), _) => target.attempt(&text),
@@ -142,7 +146,6 @@ impl Finder<'_> {
         if let Some((rule, explicit)) = demand {
             self.record(expr, rule, explicit, path, found);
         }
-        let kind_of = |expr: &Expr| evident_kind(expr).or_else(|| (self.column_kind)(expr));
         match (expr, self.as_explicit(expr)) {
             (Expr::BinaryOp { left, .. }, Some((divisor, rule))) => {
                 self.walk(left, None, path, found);
@@ -153,14 +156,14 @@ impl Finder<'_> {
             (_, Some((operand, rule))) => self.walk(operand, Some((rule, true)), path, found),
             (Expr::BinaryOp { left, op: Plus | Minus | Multiply | Divide | Modulo, right }, _) => {
                 for side in [left, right] {
-                    let is_moment =
-                        kind_of(side).is_some_and(|kind| kind != Kind::Number) || matches!(**side, Expr::Interval(_));
+                    let is_moment = self.kind_of(side).is_some_and(|kind| kind != Kind::Number)
+                        || matches!(**side, Expr::Interval(_));
                     self.walk(side, self.implied((!is_moment).then_some(Kind::Number)), path, found);
                 }
             }
             (Expr::BinaryOp { left, op: Eq | NotEq | Lt | LtEq | Gt | GtEq, right }, _) => {
                 for (side, other) in [(left, right), (right, left)] {
-                    self.walk(side, self.implied(kind_of(other)), path, found);
+                    self.walk(side, self.implied(self.kind_of(other)), path, found);
                 }
             }
             (Expr::In { expr, target: InTarget::List(list), .. }, _) => {
@@ -181,9 +184,8 @@ impl Finder<'_> {
     }
 
     fn walk_compared(&self, expr: &Expr, others: &[&Expr], path: &Path, found: &mut Vec<Hazard>) {
-        let kind_of = |expr: &Expr| evident_kind(expr).or_else(|| (self.column_kind)(expr));
-        self.walk(expr, self.implied(others.iter().find_map(|other| kind_of(other))), path, found);
-        others.iter().for_each(|other| self.walk(other, self.implied(kind_of(expr)), path, found));
+        self.walk(expr, self.implied(others.iter().find_map(|other| self.kind_of(other))), path, found);
+        others.iter().for_each(|other| self.walk(other, self.implied(self.kind_of(expr)), path, found));
     }
 
     fn record(&self, operand: &Expr, rule: Rule, explicit: bool, path: &Path, found: &mut Vec<Hazard>) {

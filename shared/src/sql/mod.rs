@@ -2,6 +2,7 @@
 
 pub mod guard;
 pub mod hazard;
+mod lexical;
 pub mod name;
 pub mod node_query;
 pub mod parse;
@@ -11,5 +12,6 @@ pub mod scan;
 pub mod selector;
 pub mod statement;
 pub mod template;
+mod time_travel;
 pub mod tree;
 pub mod walk;

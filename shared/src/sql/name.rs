@@ -7,7 +7,11 @@ pub struct Quoted<'a>(pub &'a str);
 
 impl fmt::Display for Quoted<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "\"{}\"", self.0.replace('"', "\"\""))
+        if self.0.contains('"') {
+            write!(out, "\"{}\"", self.0.replace('"', "\"\""))
+        } else {
+            write!(out, "\"{}\"", self.0)
+        }
     }
 }
 
@@ -51,7 +55,12 @@ pub fn stored(typed: &str) -> String {
 
 /// The text inside double quotes, if `typed` has them.
 pub fn unquote(typed: &str) -> Option<String> {
-    Some(typed.strip_prefix('"')?.strip_suffix('"')?.replace("\"\"", "\""))
+    Some(unescaped(typed.strip_prefix('"')?.strip_suffix('"')?))
+}
+
+/// The name that stands as `inside` between double quotes.
+pub(super) fn unescaped(inside: &str) -> String {
+    if inside.contains('"') { inside.replace("\"\"", "\"") } else { inside.to_owned() }
 }
 
 /// Splits a dotted name at the dots outside quotes. The parts keep their quotes.

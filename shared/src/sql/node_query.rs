@@ -1,11 +1,14 @@
 //! A node's join text as a query: which tables it reads, under which names, and which rows it keeps.
 //! Call all of this inside `parse::with_room`.
 
-use sqlparser::ast::{BinaryOperator, Expr, GroupByExpr, Ident, ObjectName, Select, SetExpr, TableAlias, TableFactor};
+use sqlparser::ast::{
+    BinaryOperator, Expr, GroupByExpr, Ident, Join, JoinConstraint, JoinOperator, ObjectName, Select, SetExpr,
+    TableAlias, TableFactor,
+};
 
 use super::{
     name::TableName,
-    parse,
+    parse, time_travel,
     tree::{self, stored},
 };
 
@@ -67,26 +70,42 @@ fn clause(keyword: &str, expr: Option<&Expr>) -> String {
 
 fn all_of<'a>(conditions: impl Iterator<Item = &'a Expr>) -> Option<Expr> {
     let and = |left, right| Expr::BinaryOp { left: Box::new(left), op: BinaryOperator::And, right: Box::new(right) };
-    conditions.cloned().reduce(and)
+    let operand = |condition: &Expr| match condition {
+        Expr::BinaryOp { op: BinaryOperator::Or, .. } => Expr::Nested(Box::new(condition.clone())),
+        _ => condition.clone(),
+    };
+    conditions.map(operand).reduce(and)
 }
 
-fn relation(factor: &TableFactor) -> Option<(Relation, Ident)> {
-    let (parts, alias): (Vec<&Ident>, _) = match factor {
-        TableFactor::Table { name, alias, .. } => (name.0.iter().filter_map(|part| part.as_ident()).collect(), alias),
-        TableFactor::Derived { alias, .. }
+/// The name that its columns are qualified with.
+fn called(factor: &TableFactor) -> Option<&Ident> {
+    match factor {
+        TableFactor::Table { name, alias: None, .. } => name.0.last()?.as_ident(),
+        TableFactor::Table { alias, .. }
+        | TableFactor::Derived { alias, .. }
         | TableFactor::Function { alias, .. }
-        | TableFactor::TableFunction { alias, .. } => (Vec::new(), alias),
-        _ => return None,
-    };
-    let called = alias.as_ref().map(|alias| &alias.name).or(parts.last().copied())?;
-    let table = match parts[..] {
-        [database, schema, name] => {
-            Some(TableName { database: stored(database), schema: stored(schema), name: stored(name) })
-        }
+        | TableFactor::TableFunction { alias, .. } => alias.as_ref().map(|alias| &alias.name),
         _ => None,
+    }
+}
+
+fn relation(factor: &TableFactor) -> Option<Relation> {
+    let called = called(factor)?;
+    let (table, arguments) = match time_travel::table_in(factor).unwrap_or(factor) {
+        TableFactor::Table { name, args: None, .. } => (tree::table_name(name), Vec::new()),
+        TableFactor::Derived { .. } => (None, Vec::new()),
+        function => (None, tree::columns_in(function)),
     };
-    let arguments = if matches!(factor, TableFactor::Derived { .. }) { Vec::new() } else { tree::columns_in(factor) };
-    Some((Relation { alias: stored(called), alias_sql: called.to_string(), table, arguments }, called.clone()))
+    Some(Relation { alias: stored(called), alias_sql: called.to_string(), table, arguments })
+}
+
+/// Of an inner or outer join.
+fn constraint(join: &Join) -> Option<&JoinConstraint> {
+    use JoinOperator::{FullOuter, Inner, Join, Left, LeftOuter, Right, RightOuter};
+    match &join.join_operator {
+        Join(on) | Inner(on) | Left(on) | LeftOuter(on) | Right(on) | RightOuter(on) | FullOuter(on) => Some(on),
+        _ => None,
+    }
 }
 
 impl NodeQuery {
@@ -94,15 +113,33 @@ impl NodeQuery {
     pub fn parse(cte: &str, join: &str) -> Result<Self, String> {
         let query = parse::query(&format!("{cte}\nSELECT 1\n{join}")).map_err(|error| error.to_string())?;
         let with = query.with.as_ref().map(|with| format!("{with} ")).unwrap_or_default();
-        let is_loose = query.limit_clause.is_some() || query.fetch.is_some();
-        match *query.body {
-            SetExpr::Select(select) => Ok(Self { with, is_loose, ..Self::of(*select) }),
-            _ => Err("it joins several queries with UNION or the like".to_owned()),
-        }
+        let is_cut = query.limit_clause.is_some() || query.fetch.is_some();
+        let SetExpr::Select(select) = *query.body else {
+            return Err("it joins several queries with UNION or the like".to_owned());
+        };
+        let query = Self::of(*select);
+        // A probe of one table reads it as it is now.
+        let travels = query.factors().any(|factor| time_travel::table_in(factor).is_some());
+        Ok(Self { with, is_loose: is_cut || travels, ..query })
     }
 
     pub fn of(select: Select) -> Self {
         Self { with: String::new(), select, dropped: Vec::new(), is_loose: false }
+    }
+
+    fn joins(&self) -> impl Iterator<Item = &Join> {
+        self.select.from.iter().flat_map(|from| &from.joins)
+    }
+
+    /// Everything in FROM, in order, but for the joins that are not `wanted`.
+    fn factors_of(&self, wanted: fn(&&Join) -> bool) -> impl Iterator<Item = &TableFactor> {
+        self.select.from.iter().flat_map(move |from| {
+            std::iter::once(&from.relation).chain(from.joins.iter().filter(wanted).map(|join| &join.relation))
+        })
+    }
+
+    fn factors(&self) -> impl Iterator<Item = &TableFactor> {
+        self.factors_of(|_| true)
     }
 
     /// The query from FROM on.
@@ -128,9 +165,8 @@ impl NodeQuery {
     }
 
     pub fn has_outer_join(&self) -> bool {
-        use sqlparser::ast::JoinOperator::{CrossJoin, Inner, Join};
-        let mut joins = self.select.from.iter().flat_map(|from| &from.joins);
-        joins.any(|join| !matches!(join.join_operator, Join(_) | Inner(_) | CrossJoin(_)))
+        use JoinOperator::{CrossJoin, Inner, Join};
+        self.joins().any(|join| !matches!(join.join_operator, Join(_) | Inner(_) | CrossJoin(_)))
     }
 
     /// The same without its grouping.
@@ -141,12 +177,7 @@ impl NodeQuery {
     }
 
     pub fn relations(&self) -> Vec<Relation> {
-        let factors = self
-            .select
-            .from
-            .iter()
-            .flat_map(|from| std::iter::once(&from.relation).chain(from.joins.iter().map(|join| &join.relation)));
-        factors.filter_map(|factor| Some(relation(factor)?.0)).collect()
+        self.factors().filter_map(relation).collect()
     }
 
     /// The conditions of ON and WHERE, with any filters that were dropped.
@@ -159,33 +190,29 @@ impl NodeQuery {
     /// The tables and subqueries that pair with every other row unless a condition says otherwise.
     /// CROSS JOIN means to; USING, NATURAL and LATERAL bring their own.
     pub fn aliases_needing_a_condition(&self) -> Vec<String> {
-        use sqlparser::ast::{JoinConstraint, JoinOperator::*};
-        let is_open = |join: &&sqlparser::ast::Join| match &join.join_operator {
-            Join(on) | Inner(on) | Left(on) | LeftOuter(on) | Right(on) | RightOuter(on) | FullOuter(on) => {
-                matches!(on, JoinConstraint::On(_) | JoinConstraint::None)
-            }
-            _ => false,
-        };
-        let factors = self.select.from.iter().flat_map(|from| {
-            std::iter::once(&from.relation).chain(from.joins.iter().filter(is_open).map(|join| &join.relation))
-        });
+        let factors =
+            self.factors_of(|join| matches!(constraint(join), Some(JoinConstraint::On(_) | JoinConstraint::None)));
         let plain = factors.filter(|it| {
             matches!(it, TableFactor::Table { args: None, .. } | TableFactor::Derived { lateral: false, .. })
         });
-        plain.filter_map(|factor| Some(relation(factor)?.0.alias)).collect()
+        plain.filter_map(called).map(stored).collect()
     }
 
     /// Whether an alias in FROM gives a table's columns other names.
     pub fn renames_columns(&self) -> bool {
-        let renames = |it: &mut TableFactor| matches!(it, TableFactor::Table { alias: Some(alias), .. } if !alias.columns.is_empty());
-        tree::factors(&mut self.select.clone()).any(renames)
+        self.factors().any(|factor| match factor {
+            TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. } => {
+                !alias.columns.is_empty()
+            }
+            _ => false,
+        })
     }
 
-    /// Reads from the query `sql` in place of the table called `alias`, under the same name.
+    /// Reads from the query `sql` in place of the table called `wanted`, under the same name.
     pub fn replace_table(&mut self, wanted: &str, sql: &str) {
         for factor in tree::factors(&mut self.select) {
-            if let (Some((_, called)), TableFactor::Table { name, alias, .. }) =
-                (relation(factor).filter(|found| found.0.alias == wanted), factor)
+            if let Some(called) = called(factor).filter(|called| stored(called) == wanted).cloned()
+                && let TableFactor::Table { name, alias, .. } = factor
             {
                 // An unquoted identifier is printed as it is.
                 *name = ObjectName::from(vec![Ident::new(format!("({sql})"))]);
@@ -203,15 +230,8 @@ impl NodeQuery {
 
     /// Every column that decides which rows there are, those in USING and in subqueries too.
     pub fn columns(&self) -> Vec<tree::ColumnName> {
-        use sqlparser::ast::{JoinConstraint::Using, JoinOperator::*};
-        let using = self.select.from.iter().flat_map(|from| &from.joins).filter_map(|join| match &join.join_operator {
-            Join(Using(names))
-            | Inner(Using(names))
-            | Left(Using(names))
-            | LeftOuter(Using(names))
-            | Right(Using(names))
-            | RightOuter(Using(names))
-            | FullOuter(Using(names)) => Some(names),
+        let using = self.joins().filter_map(|join| match constraint(join)? {
+            JoinConstraint::Using(names) => Some(names),
             _ => None,
         });
         let shared = using.flatten().filter_map(|name| Some((None, stored(name.0.last()?.as_ident()?))));
@@ -222,18 +242,21 @@ impl NodeQuery {
         !self.with.is_empty() || tree::has_subquery(&self.select)
     }
 
-    pub fn has_qualify(&self) -> bool {
+    fn has_qualify(&self) -> bool {
         self.select.qualify.is_some()
     }
 
     /// Whether some rows of a table might not come through.
     pub fn may_drop_rows(&self) -> bool {
-        self.select.selection.is_some() || self.has_qualify() || self.table_count() > 1
+        self.select.selection.is_some()
+            || !self.select.connect_by.is_empty()
+            || self.has_qualify()
+            || self.table_count() > 1
     }
 
     /// Of everything in FROM, with a name or without.
     pub fn table_count(&self) -> usize {
-        self.select.from.iter().map(|from| 1 + from.joins.len()).sum()
+        self.factors().count()
     }
 
     pub fn has_group_by(&self) -> bool {
@@ -248,11 +271,9 @@ impl NodeQuery {
     pub fn input_rows(&self) -> RowSource {
         let tables: Vec<String> = self.select.from.iter().map(ToString::to_string).collect();
         let from = if tables.is_empty() { String::new() } else { format!("FROM {}", tables.join(", ")) };
-        RowSource {
-            with: self.with.clone(),
-            from: from + &clause("WHERE", self.select.selection.as_ref()),
-            ..RowSource::default()
-        }
+        let mut from = from + &clause("WHERE", self.select.selection.as_ref());
+        from.extend(self.select.connect_by.iter().map(|part| format!(" {part}")));
+        RowSource { with: self.with.clone(), from, ..RowSource::default() }
     }
 
     /// The rows that the node yields. `leading` are its columns, for a node that groups or is distinct.
@@ -269,5 +290,46 @@ impl NodeQuery {
             leading: (1..).zip(leading).map(|(number, sql)| format!("{sql} AS PROBE_COLUMN_{number}")).collect(),
             ..rows
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sql::guard;
+
+    fn probe(join: &str) -> (NodeQuery, String) {
+        let query = NodeQuery::parse("", join).unwrap();
+        let sql = query.input_rows().select(&["1".to_owned()]);
+        assert!(guard::check(&sql).is_ok(), "{sql}");
+        (query, sql)
+    }
+
+    #[test]
+    fn a_table_that_travels_in_time_is_still_that_table_and_can_be_probed() {
+        for clause in
+            ["AT(OFFSET => -60)", "BEFORE(STATEMENT => 'a')", "CHANGES(INFORMATION => DEFAULT) AT(OFFSET => -1)"]
+        {
+            for (alias, called) in [("d", "D"), ("AS d", "D"), ("", "T")] {
+                let (query, sql) = probe(&format!("FROM DW.S.T {clause} {alias} WHERE x > 1"));
+                let relation = query.relations().remove(0);
+                assert_eq!((relation.table.unwrap().readable(), &*relation.alias), ("DW.S.T".to_owned(), called));
+                assert!(sql.contains(&format!("DW.S.T {clause}")) && query.is_loose, "{sql}");
+            }
+        }
+        let (filtered, _) = probe("FROM (SELECT * FROM DW.S.T AT(OFFSET => -60) WHERE x > 1) d");
+        assert!(filtered.relations()[0].table.is_none());
+    }
+
+    #[test]
+    fn a_probe_keeps_the_rows_of_a_hierarchy() {
+        let join = "FROM DW.S.T START WITH boss IS NULL CONNECT BY boss = PRIOR id";
+        assert_eq!(probe(join).1, format!("SELECT 1 {join}"));
+    }
+
+    #[test]
+    fn filters_keep_their_meaning_side_by_side() {
+        let filters = ["a OR b", "c"].map(|sql| parse::expression(sql).unwrap());
+        assert_eq!(RowSource::all_of("T", "t").filtered(&filters).from, "FROM T t WHERE (a OR b) AND c");
     }
 }

@@ -8,11 +8,14 @@ use sqlparser::{
 };
 
 pub use super::guard::syntax::{MAX_DEPTH, MAX_NESTING, MAX_SQL_BYTES, ParseError, Tokens, with_room};
-use super::guard::{normalise, syntax};
+use super::{
+    guard::{normalise, syntax},
+    time_travel::parse_printable,
+};
 
 /// Parses one query, which may end in a semicolon. Clone, walk and drop the tree inside [`with_room`].
 pub fn query(sql: &str) -> Result<Query, ParseError> {
-    syntax::query(tokens(sql)?)
+    parse_printable(tokens(sql)?, syntax::query)
 }
 
 /// Without spaces, comments and final semicolons.
@@ -29,5 +32,5 @@ pub fn query_of(tokens: Tokens) -> Result<Query, ParseError> {
 
 /// Parses one expression and nothing else. Clone, walk and drop the tree inside [`with_room`].
 pub fn expression(sql: &str) -> Result<Expr, ParseError> {
-    syntax::expression(syntax::lex(sql)?)
+    parse_printable(syntax::lex(sql)?, syntax::expression)
 }

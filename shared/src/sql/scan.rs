@@ -4,8 +4,9 @@
 use std::ops::Range;
 
 use super::{
+    lexical::{Inert, closed_by, inert},
     name,
-    template::{quoted_argument, string_length},
+    template::quoted_argument,
     tree::is_in,
 };
 
@@ -53,19 +54,16 @@ pub fn tokens(text: &str) -> Vec<Token> {
     let (mut tokens, mut at) = (Vec::new(), 0);
     while let Some(first) = text[at..].chars().next() {
         let rest = &text[at..];
-        let past = |end: &str| rest[2..].find(end).map_or(rest.len(), |found| 2 + found + end.len());
-        let (kind, length) = match rest.as_bytes() {
-            [b'-', b'-', ..] | [b'/', b'/', ..] => (None, past("\n")),
-            [b'/', b'*', ..] => (None, past("*/")),
-            [b'{', b'#', ..] => (None, past("#}")),
-            [b'{', b'{', ..] => (Some(Kind::Tag), past("}}")),
-            [b'{', b'%', ..] => (Some(Kind::Tag), past("%}")),
-            [b'$', b'$', ..] => (Some(Kind::Literal), past("$$")),
-            [b'\'', ..] => (Some(Kind::Literal), string_length(rest)),
-            [b'"', ..] => {
-                let length = quoted_length(rest);
+        let past = |end| closed_by(rest, end).unwrap_or(rest.len());
+        let (kind, length) = match (inert(rest), rest.as_bytes()) {
+            (Some((Inert::Comment, length)), _) => (None, length),
+            (Some((Inert::String, length)), _) => (Some(Kind::Literal), length),
+            (Some((Inert::QuotedName, length)), _) => {
                 (Some(Kind::Word { name: name::stored(&rest[..length]), is_quoted: true }), length)
             }
+            (_, [b'{', b'#', ..]) => (None, past("#}")),
+            (_, [b'{', b'{', ..]) => (Some(Kind::Tag), past("}}")),
+            (_, [b'{', b'%', ..]) => (Some(Kind::Tag), past("%}")),
             _ if first.is_alphanumeric() || first == '_' => {
                 let length = rest.find(|c: char| !c.is_alphanumeric() && !"_$".contains(c)).unwrap_or(rest.len());
                 let word = Kind::Word { name: rest[..length].to_uppercase(), is_quoted: false };
@@ -77,14 +75,6 @@ pub fn tokens(text: &str) -> Vec<Token> {
         at += length;
     }
     tokens
-}
-
-fn quoted_length(text: &str) -> usize {
-    let mut end = 0;
-    while text[end..].starts_with('"') {
-        end = text[end + 1..].find('"').map_or(text.len(), |found| end + found + 2);
-    }
-    end
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -1,9 +1,6 @@
 //! A statement that may be sent to Snowflake. There is no way to one but through the guard.
 
-use super::{
-    guard::{self, ReadOnlySql, Refusal},
-    parse,
-};
+use super::guard::{self, ReadOnlySql, Refusal};
 
 #[derive(Debug, Clone)]
 pub struct Statement {
@@ -24,7 +21,7 @@ impl Statement {
 
     /// The same, with one column for each item of its SELECT list.
     pub fn yielding_its_list(self) -> Self {
-        let listed = parse::with_room(|| Some(parse::query(self.sql()).ok()?.body.as_select()?.projection.len()));
+        let listed = self.sql.listed_columns();
         self.yielding(listed.unwrap_or(1))
     }
 

@@ -1,5 +1,13 @@
 //! The part of Coalesce's templates that names tables: `ref()`, its two variants and `this`.
 
+use std::collections::{HashMap, HashSet};
+
+use futures::future::try_join_all;
+
+use super::{
+    lexical::{Inert, closed_by, inert},
+    name::TableName,
+};
 use crate::text::clip;
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -26,26 +34,31 @@ enum Piece<'a> {
 
 /// SQL with the places at which it names nodes.
 #[derive(Debug)]
-pub struct Template<'a>(Vec<Piece<'a>>);
+pub struct Template<'a> {
+    pieces: Vec<Piece<'a>>,
+    has_quoted_tags: bool,
+}
 
 impl<'a> Template<'a> {
     /// Comments, strings and quoted names are text: braces in them are left alone.
     pub fn parse(text: &'a str) -> Result<Self, TemplateError> {
-        let (mut pieces, mut start, mut at) = (Vec::new(), 0, 0);
-        while let Some(found) = text[at..].find(['\'', '"', '-', '/', '$', '{']) {
+        let (mut pieces, mut has_quoted_tags, mut start) = (Vec::new(), false, 0);
+        // Most transforms have no tag at all.
+        let mut at = text.find('{').map_or(text.len(), |_| 0);
+        while let Some(found) = text[at..].bytes().position(|byte| b"'\"-/${".contains(&byte)) {
             at += found;
             let rest = &text[at..];
-            let past = |from: usize, end: &str| rest[from..].find(end).map(|found| from + found + end.len());
             let unknown = |length: Option<usize>| TemplateError(clip(&rest[..length.unwrap_or(rest.len())], 80));
-            at += match rest.as_bytes() {
-                [b'\'', ..] => string_length(rest),
-                [b'"', ..] => past(1, "\"").unwrap_or(rest.len()),
-                [b'-', b'-', ..] | [b'/', b'/', ..] => past(2, "\n").unwrap_or(rest.len()),
-                [b'/', b'*', ..] => past(2, "*/").unwrap_or(rest.len()),
-                [b'$', b'$', ..] => past(2, "$$").unwrap_or(rest.len()),
-                [b'{', b'%', ..] => return Err(unknown(past(2, "%}"))),
-                [b'{', opener @ (b'{' | b'#'), ..] => {
-                    let length = past(2, if *opener == b'#' { "#}" } else { "}}" }).ok_or_else(|| unknown(None))?;
+            at += match (inert(rest), rest.as_bytes()) {
+                (Some((kind, length)), _) => {
+                    let holds = |opener| rest[..length].contains('{') && rest[..length].contains(opener);
+                    has_quoted_tags |= holds("{%") || (kind != Inert::Comment && holds("{{"));
+                    length
+                }
+                (_, [b'{', b'%', ..]) => return Err(unknown(closed_by(rest, "%}"))),
+                (_, [b'{', opener @ (b'{' | b'#'), ..]) => {
+                    let length =
+                        closed_by(rest, if *opener == b'#' { "#}" } else { "}}" }).ok_or_else(|| unknown(None))?;
                     pieces.push(Piece::Sql(&text[start..at]));
                     pieces.push(match opener {
                         b'#' => Piece::Sql(" "),
@@ -58,18 +71,17 @@ impl<'a> Template<'a> {
             };
         }
         pieces.push(Piece::Sql(&text[start..]));
-        Ok(Self(pieces))
+        Ok(Self { pieces, has_quoted_tags })
     }
 
     pub fn references(&self) -> impl Iterator<Item = Reference<'a>> {
-        self.0.iter().filter_map(|piece| if let Piece::Table(reference) = piece { Some(*reference) } else { None })
+        self.pieces.iter().filter_map(|piece| if let Piece::Table(reference) = piece { Some(*reference) } else { None })
     }
 
-    /// Whether a tag stands inside a string or quoted name, where Coalesce renders it and this does not.
+    /// Whether a tag that was left alone changes the SQL when Coalesce renders it: one in a string or quoted name, or a
+    /// block that opens in a comment.
     pub fn has_quoted_tags(&self) -> bool {
-        let code = self.0.iter().filter_map(|piece| if let Piece::Sql(sql) = piece { Some(sql.lines()) } else { None });
-        code.flatten()
-            .any(|line| line.split("--").next().is_some_and(|code| code.contains("{{") || code.contains("{%")))
+        self.has_quoted_tags
     }
 
     pub fn render<T: std::fmt::Display, E>(
@@ -77,7 +89,7 @@ impl<'a> Template<'a> {
         mut table: impl FnMut(Reference<'a>) -> Result<T, E>,
     ) -> Result<String, E> {
         let mut sql = String::new();
-        for piece in &self.0 {
+        for piece in &self.pieces {
             match piece {
                 Piece::Sql(text) => sql.push_str(text),
                 Piece::Table(reference) => sql.push_str(&table(*reference)?.to_string()),
@@ -85,16 +97,18 @@ impl<'a> Template<'a> {
         }
         Ok(sql)
     }
-}
 
-pub(super) fn string_length(text: &str) -> usize {
-    let mut escaped = false;
-    let end = text.bytes().skip(1).position(|byte| {
-        let closes = byte == b'\'' && !escaped;
-        escaped = byte == b'\\' && !escaped;
-        closes
-    });
-    end.map_or(text.len(), |end| end + 2)
+    /// The same for tables that must be looked up: each once, and all together.
+    pub async fn render_looking_up<E, Found: Future<Output = Result<TableName, E>>>(
+        &self,
+        look_up: impl Fn(Reference<'a>) -> Found,
+    ) -> Result<String, E> {
+        let references: HashSet<_> = self.references().collect();
+        let lookups: Vec<_> = references.iter().map(|reference| look_up(*reference)).collect();
+        let found = try_join_all(lookups).await?;
+        let tables: HashMap<_, _> = references.iter().zip(found).collect();
+        self.render(|reference| Ok(&tables[&reference]))
+    }
 }
 
 fn read_tag(tag: &str) -> Option<Piece<'_>> {
@@ -157,8 +171,15 @@ mod tests {
         {
             assert_eq!(render(text).unwrap(), text);
         }
-        assert!(Template::parse("d > '{{ parameters.day }}'").unwrap().has_quoted_tags());
-        assert!(!Template::parse("-- JOIN {{ ref('A', 'B') }}").unwrap().has_quoted_tags());
+        for (text, is_rendered) in [
+            ("d > '{{ parameters.day }}'", true),
+            ("'--' || '{{ this }}'", true),
+            ("-- {% if x %}", true),
+            ("-- JOIN {{ ref('A', 'B') }}", false),
+            ("/* JOIN {{ ref('A', 'B') }} */ // {{ this }}", false),
+        ] {
+            assert_eq!(Template::parse(text).unwrap().has_quoted_tags(), is_rendered, "{text}");
+        }
     }
 
     #[test]

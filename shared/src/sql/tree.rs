@@ -1,12 +1,13 @@
 //! Questions about expressions. Call all of this inside `parse::with_room`.
 
 use sqlparser::ast::{
-    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, Select, TableAlias,
-    TableFactor, Visit, VisitMut,
+    BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, Select,
+    TableAlias, TableFactor, Visit, VisitMut,
 };
 
 use super::{
-    name::TableName,
+    guard::syntax::is_listed,
+    name::{self, TableName},
     walk::{self, Part, Step, walk},
 };
 
@@ -24,7 +25,7 @@ pub type ColumnName = (Option<String>, String);
 
 /// Whether `name` is among the space-separated `names`.
 pub fn is_in(names: &str, name: &str) -> bool {
-    names.split(' ').any(|known| known == name)
+    names.as_bytes().split(|byte| *byte == b' ').any(|known| known == name.as_bytes())
 }
 
 /// A call's name in upper case, and its positional arguments.
@@ -40,8 +41,17 @@ pub fn call(function: &Function) -> (String, Vec<&Expr>) {
     (function.name.to_string().to_uppercase(), values.collect())
 }
 
+/// Whether it is one of the space-separated built-in functions.
+fn is_one_of(names: &str, function: &Function) -> bool {
+    matches!(&function.name.0[..], [name] if name.as_ident().is_some_and(|name| is_unquoted_in(names, name)))
+}
+
+fn is_unquoted_in(names: &str, name: &Ident) -> bool {
+    name.quote_style.is_none() && is_listed(names, &name.value)
+}
+
 pub fn spans_rows(function: &Function) -> bool {
-    function.over.is_some() || is_in(AGGREGATES, &function.name.to_string().to_uppercase())
+    function.over.is_some() || is_one_of(AGGREGATES, function)
 }
 
 fn calls(expr: &Expr, test: impl Fn(&Function) -> bool) -> bool {
@@ -59,16 +69,13 @@ pub fn has_aggregate(expr: &Expr) -> bool {
 
 /// The argument that is a unit such as `day`, if the function takes one.
 pub fn unit_of(function: &Function) -> Option<&Expr> {
-    match call(function) {
-        (name, arguments) if is_in(TAKE_A_UNIT, &name) => arguments.first().copied(),
-        (name, arguments) if name == "LAST_DAY" => arguments.get(1).copied(),
-        _ => None,
-    }
+    let position = [TAKE_A_UNIT, "LAST_DAY"].iter().position(|names| is_one_of(names, function))?;
+    call(function).1.get(position).copied()
 }
 
 /// Whether it is one of the functions that need no brackets.
 pub fn is_bare_function(name: &Ident) -> bool {
-    name.quote_style.is_none() && is_in(NOT_COLUMNS, &stored(name))
+    is_unquoted_in(NOT_COLUMNS, name)
 }
 
 /// Every column that `tree` names, subqueries included.
@@ -88,7 +95,7 @@ pub fn columns_in(tree: &impl Visit) -> Vec<ColumnName> {
 
 /// The name that Snowflake stores for an identifier.
 pub fn stored(ident: &Ident) -> String {
-    if ident.quote_style.is_some() { ident.value.replace("\"\"", "\"") } else { ident.value.to_uppercase() }
+    if ident.quote_style.is_some() { name::unescaped(&ident.value) } else { ident.value.to_uppercase() }
 }
 
 /// The qualifier and name of a column, if that is all that `expr` is.
@@ -153,9 +160,10 @@ pub fn factors(select: &mut Select) -> impl Iterator<Item = &mut TableFactor> {
 type OtherName<'a> = &'a mut dyn FnMut(&ObjectName) -> Option<Vec<String>>;
 
 /// Reads each table for which `other` has the parts of another name from there, under the alias that it had.
+/// A table that travels in time stays, since nothing else has its history.
 pub fn redirect(tree: &mut impl VisitMut, other: OtherName) {
     walk::edit(tree, |part| {
-        if let Part::Source(TableFactor::Table { name, alias, .. }) = part
+        if let Part::Source(TableFactor::Table { name, alias, version: None, .. }) = part
             && let Some(called) = name.0.last().and_then(|part| part.as_ident()).cloned()
             && let Some(parts) = other(name)
         {
@@ -169,15 +177,17 @@ pub fn redirect(tree: &mut impl VisitMut, other: OtherName) {
 
 /// The conditions that AND joins in `expr`.
 pub fn conjuncts(expr: &Expr) -> Vec<&Expr> {
-    match expr {
-        Expr::BinaryOp { left, op: sqlparser::ast::BinaryOperator::And, right } => {
-            [conjuncts(left), conjuncts(right)].concat()
+    let (mut found, mut pending) = (Vec::new(), vec![expr]);
+    while let Some(expr) = pending.pop() {
+        match expr {
+            Expr::BinaryOp { left, op: BinaryOperator::And, right } => pending.extend([&**right, &**left]),
+            Expr::Nested(inner) if matches!(**inner, Expr::BinaryOp { op: BinaryOperator::And, .. }) => {
+                pending.push(inner)
+            }
+            _ => found.push(expr),
         }
-        Expr::Nested(inner) if matches!(**inner, Expr::BinaryOp { op: sqlparser::ast::BinaryOperator::And, .. }) => {
-            conjuncts(inner)
-        }
-        _ => vec![expr],
     }
+    found
 }
 
 /// Replaces each expression within `tree` for which `replace` has another, innermost first.

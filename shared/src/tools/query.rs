@@ -1,6 +1,5 @@
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use futures::future::try_join_all;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -69,12 +68,9 @@ impl Tool for Query {
                     .because(format!("One query may refer to {MAX_REFERENCES} nodes at most. Split it.")));
             }
             let scope = Scope::resolve(cx, args.environment.as_deref(), args.workspace.as_deref(), false).await?;
-            let directory = scope.directory(cx).await?;
-            let resolve = async |reference| {
-                Ok::<_, Error>((reference, scope.table_of(cx, directory.referred_to(reference, &scope)?).await?))
-            };
-            let tables: HashMap<_, _> = try_join_all(references.into_iter().map(resolve)).await?.into_iter().collect();
-            (Statement::new(&template.render(|reference| Ok::<_, Error>(&tables[&reference]))?)?, Some(scope.name()))
+            let (scope, directory) = (&scope, &scope.directory(cx).await?);
+            let look_up = |reference| async move { scope.table_of(cx, directory.referred_to(reference, scope)?).await };
+            (Statement::new(&template.render_looking_up(look_up).await?)?, Some(scope.name()))
         };
         cx.progress("Running the statement in Snowflake");
         let namespace = Namespace {

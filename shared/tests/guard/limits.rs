@@ -111,6 +111,14 @@ fn sql_past_the_limits_is_refused() {
 }
 
 #[test]
+fn a_long_chain_is_refused_before_the_rest_is_read() {
+    for link in ["1+", "a.b*-2-", "'a'||", "id = 1 OR ", "name IS NULL AND ", "f(a, b)+", "1 UNION ALL SELECT "] {
+        let sql = format!("SELECT {} `unreadable`", link.repeat(2 * MAX_DEPTH));
+        assert_eq!(check(&sql).unwrap_err(), Refusal::Unparsed(ParseError::TooDeep), "{link}");
+    }
+}
+
+#[test]
 fn backtracking_and_odd_chains_end() {
     for &shape in ODDITIES.iter().chain(NESTINGS) {
         let unclosed = [shape[0], shape[1], "", ""];
@@ -140,6 +148,10 @@ fn ordinary_large_reads_pass() {
             list(300, |n| format!("c{n}"), ", "),
             " JOIN b ON TRUE)".repeat(10)
         ),
+        format!("SELECT 1 WHERE {}", list(900, |n| format!("a BETWEEN -{n} AND 2 * b * c + 1 - d"), " AND ")),
+        format!("SELECT 1 WHERE {}", list(900, |n| format!("v:or.and = {n} AND b IS NOT NULL AND c * 2 > 1"), " OR ")),
+        format!("SELECT CASE {} END", list(2_000, |n| format!("WHEN a OR b THEN {n} + 1"), " ")),
+        format!("SELECT {}", list(2_000, |n| format!("t{n}.*, -{n}"), ", ")),
         list(500, |n| format!("SELECT {n}, COUNT(*) FROM t{n} WHERE a = 1 OR b = 2"), " UNION ALL "),
     ] {
         assert_eq!(check_on_small_stack(sql), Ok(()));

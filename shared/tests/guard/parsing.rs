@@ -29,6 +29,20 @@ fn the_whole_input_must_be_consumed() {
     }
 }
 
+fn travels(sql: &str) -> bool {
+    ["AT(", "BEFORE("].iter().any(|clause| sql.to_uppercase().replace(' ', "").contains(clause))
+}
+
+#[test]
+fn time_travel_displays_as_sql_wherever_it_stands() {
+    let (table, shown) = ("t AT(OFFSET => -60) AS d", "(SELECT * FROM t AT(OFFSET => -60)) AS d");
+    for place in ["SELECT 1 FROM a JOIN @ ON true", "WITH c AS (SELECT 1 FROM @) SELECT (SELECT 1 FROM @)"] {
+        assert_eq!(parse::query(&place.replace('@', table)).unwrap().to_string(), place.replace('@', shown));
+    }
+    let exists = |table| format!("EXISTS (SELECT 1 FROM {table})");
+    assert_eq!(parse::expression(&exists(table)).unwrap().to_string(), exists(shown));
+}
+
 /// Fails when a new sqlparser teaches its Snowflake dialect something that ours does not forward.
 #[test]
 fn trees_match_those_of_the_stock_dialect() {
@@ -37,9 +51,10 @@ fn trees_match_those_of_the_stock_dialect() {
         parse::with_room(|| {
             let parser = Parser::new(&SnowflakeDialect).with_options(ParserOptions::new().with_unescape(false));
             let stock = parser.try_with_sql(sql).and_then(|mut parser| parser.parse_statements());
-            // Hints are comments to Snowflake, but the stock tokenizer keeps them.
+            // Hints are comments to Snowflake, but the stock tokenizer keeps them. Time travel gains a subquery.
             if let Ok([Statement::Query(stock)]) = stock.as_deref()
                 && !sql.contains("/*+")
+                && !travels(sql)
             {
                 assert_eq!(parse::query(sql).as_ref(), Ok(&**stock), "{sql}");
             }

@@ -107,6 +107,17 @@ async fn one_table_that_cannot_be_counted_does_not_sink_the_others() {
 }
 
 #[tokio::test]
+async fn a_table_that_no_node_stands_for_is_not_passed_over() {
+    let server = Fixture::new().source("T", "ID NUMBER", "").serve().await;
+    server.sql("CREATE TABLE DW.A.T (ID NUMBER)");
+    let all = json!({"base": "DW.A", "current": "PROD", "select": "*"});
+    assert_eq!(server.ok("row_count_diff", all.clone()).await["verdict"], "same");
+    server.sql("CREATE TABLE DW.A.DROPPED (ID NUMBER)");
+    let result = server.ok("row_count_diff", all).await;
+    assert_eq!((text(&result["verdict"]), each(&result["not_checked"], "what")), ("not_checked", json!(["DROPPED"])));
+}
+
+#[tokio::test]
 async fn a_schema_diff_gives_both_types_and_an_unbuilt_table_loses_no_columns() {
     let server = two(
         ("ID NUMBER, GONE DATE, V VARCHAR(5), N DATE", ""),
@@ -124,6 +135,22 @@ async fn a_schema_diff_gives_both_types_and_an_unbuilt_table_loses_no_columns() 
         ["new", "added", null, "FLOAT"]
     ]);
     assert_eq!((json!(changes), each(&result["not_checked"], "what")), (expected, json!(["UNBUILT"])));
+}
+
+#[tokio::test]
+async fn a_schema_diff_sees_precision_and_collation() {
+    let server = two(
+        ("T TIMESTAMP_NTZ, V VARCHAR(5), KEPT TIMESTAMP_NTZ(9)", ""),
+        ("T TIMESTAMP_NTZ(0), V VARCHAR(5) COLLATE 'en-ci', KEPT TIMESTAMP_NTZ", ""),
+    )
+    .await;
+    let result = server.ok("schema_diff", on_t(json!({}))).await;
+    let changes: Vec<_> = items(&result["changes"]).iter().map(|it| fields(it, "change base current")).collect();
+    let expected = json!([
+        ["type_changed", "TIMESTAMP_NTZ", "TIMESTAMP_NTZ(0)"],
+        ["collation_changed", "VARCHAR(5)", "VARCHAR(5) COLLATE 'en-ci'"]
+    ]);
+    assert_eq!((json!(changes), text(&result["verdict"])), (expected, "different"));
 }
 
 #[tokio::test]

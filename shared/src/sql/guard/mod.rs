@@ -20,12 +20,20 @@ use syntax::Tokens;
 
 /// SQL that has passed [`check`].
 #[derive(Debug, Clone)]
-pub struct ReadOnlySql(String);
+pub struct ReadOnlySql {
+    text: String,
+    listed_columns: Option<usize>,
+}
 
 impl ReadOnlySql {
     /// The text that was checked: the caller's own, less a leading byte order mark.
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.text
+    }
+
+    /// How many items its SELECT list has at least. None unless it is one query and no more, as a subquery must be.
+    pub fn listed_columns(&self) -> Option<usize> {
+        self.listed_columns
     }
 }
 
@@ -35,19 +43,26 @@ pub fn check(sql: &str) -> Result<ReadOnlySql, Refusal> {
     if let Some(fault) = fault {
         return Err(statement::reason_before_fault(Tokens(&tokens)).unwrap_or(fault.into()));
     }
-    for read in statement::reads(&tokens)? {
-        match read {
-            Read::Query(tokens) => check_query(tokens)?,
+    let (reads, mut listed_columns) = (statement::reads(&tokens)?, None);
+    for read in &reads {
+        match *read {
+            Read::Query(tokens) => listed_columns = Some(check_query(tokens)?).filter(|_| reads.len() == 1),
+            Read::Explain(tokens) => check_query(tokens).map(drop)?,
             Read::Metadata(tokens) => metadata::check(tokens)?,
         }
     }
-    Ok(ReadOnlySql(sql.strip_prefix('\u{feff}').unwrap_or(sql).to_owned()))
+    Ok(ReadOnlySql { text: sql.strip_prefix('\u{feff}').unwrap_or(sql).to_owned(), listed_columns })
 }
 
-fn check_query(tokens: Tokens) -> Result<(), Refusal> {
-    syntax::check_tokens(tokens.0)?;
+/// Gives the length of the query's SELECT list.
+fn check_query(tokens: Tokens) -> Result<usize, Refusal> {
     let path_keys = paths::keys(tokens);
     words::check(tokens, &path_keys)?;
-    let vouched = syntax::with_room(|| tree::check(&syntax::query(normalise::for_parser(tokens, &path_keys))?))?;
-    calls::check(tokens, &vouched)
+    let normalised = normalise::for_parser(tokens, &path_keys);
+    syntax::check_tokens(&normalised)?;
+    syntax::with_room(|| {
+        let query = syntax::query(normalised)?;
+        calls::check(tokens, &tree::check(&query)?)?;
+        Ok(query.body.as_select().map_or(1, |select| select.projection.len()))
+    })
 }

@@ -11,8 +11,9 @@ const CODE: &str = "BEGIN CALL DECLARE EXEC EXECUTE";
 const FILE_COMMANDS: &str = "GET LIST LS PUT REMOVE RM";
 
 pub enum Read<'a> {
-    /// A query, less any EXPLAIN before it.
     Query(Tokens<'a>),
+    /// The query after EXPLAIN.
+    Explain(Tokens<'a>),
     /// SHOW or DESCRIBE.
     Metadata(Tokens<'a>),
 }
@@ -73,7 +74,7 @@ fn classify(stage: Tokens) -> Result<Read, Refusal> {
         Ok(Read::Metadata(stage))
     } else if stage.is(0, "EXPLAIN") {
         let start = if stage.is(1, "USING") && stage.is(2, "TABULAR JSON TEXT") { 3 } else { 1 };
-        starts_query(stage, start).then(|| Read::Query(Tokens(&stage.0[start..]))).ok_or(Refusal::ExplainOfOther)
+        starts_query(stage, start).then(|| Read::Explain(Tokens(&stage.0[start..]))).ok_or(Refusal::ExplainOfOther)
     } else {
         Err(Refusal::NotARead(excerpt(&stage.at(0).to_string())))
     }

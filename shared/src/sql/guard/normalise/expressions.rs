@@ -1,5 +1,7 @@
 //! Rules for expressions.
 
+use std::mem::discriminant;
+
 use sqlparser::tokenizer::Token;
 
 use super::{Clause, Edit, Rule, Site, keyword, plain_name};
@@ -16,6 +18,7 @@ pub(super) const RULES: &[Rule] = &[
     lambda_parameter_type,
     interval_type,
     type_words,
+    repeated_constants,
 ];
 
 /// Those after which the tree still says what the SQL does.
@@ -127,4 +130,24 @@ fn type_words(site: Site) -> Option<Edit> {
     let changes_fields = site.is(0, "ADD RENAME") && site.is(1, "FIELDS") && *site.at(2) == Token::RParen;
     let collates = site.is(0, "COLLATE") && matches!(site.at(1), Token::SingleQuotedString(_));
     ((changes_fields || collates) && site.follows_operand()).then(|| Edit::skip(2))
+}
+
+/// Where a literal or a bracketed row of literals ends, if one starts at `offset`.
+fn after_constants(site: Site, offset: isize) -> Option<isize> {
+    let is_literal = |at| matches!(site.at(at), Token::Number(..) | Token::SingleQuotedString(_));
+    if !site.opens(offset) {
+        return is_literal(offset).then_some(offset + 1);
+    }
+    let last = (offset + 1..).step_by(2).find(|&at| !is_literal(at) || *site.at(at + 1) != Token::Comma)?;
+    (is_literal(last) && *site.at(last + 1) == Token::RParen).then_some(last + 2)
+}
+
+/// A long IN or VALUES list would make a tree of a hundred times its size, so one item stands for a run of its shape.
+fn repeated_constants(site: Site) -> Option<Edit> {
+    let after_item = |comma| after_constants(site, (*site.at(comma) == Token::Comma).then_some(comma + 1)?);
+    let length = after_item(0)?;
+    let repeats = after_item(length) == Some(2 * length)
+        && *site.at(2 * length) == Token::Comma
+        && (0..length).all(|at| discriminant(site.at(at)) == discriminant(site.at(at + length)));
+    repeats.then(|| Edit::skip(length.unsigned_abs()))
 }

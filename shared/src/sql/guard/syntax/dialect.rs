@@ -6,7 +6,7 @@
 use std::any::TypeId;
 use std::cell::Cell;
 
-use sqlparser::ast::{Expr, Ident, ObjectNamePart};
+use sqlparser::ast::{Expr, Ident, ObjectName, ObjectNamePart};
 use sqlparser::dialect::{Dialect, SnowflakeDialect};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
@@ -36,6 +36,29 @@ impl MeteredSnowflake {
     }
 }
 
+/// A literal, a name or a call, read directly. sqlparser would first try each as a type, and word an error when it is none.
+fn plain_operand(parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
+    use Keyword::{ABS, AVG, COALESCE, COUNT, LOWER, MAX, MIN, NULLIF, NoKeyword, SUM, UPPER};
+    let first = parser.peek_token_ref();
+    let word = match &first.token {
+        Token::Number(..) | Token::SingleQuotedString(_) => return Some(parser.parse_value().map(Expr::Value)),
+        Token::Word(word) => word,
+        _ => return None,
+    };
+    if !matches!(word.keyword, NoKeyword | ABS | AVG | COALESCE | COUNT | LOWER | MAX | MIN | NULLIF | SUM | UPPER) {
+        return None;
+    }
+    let is_call = match (&parser.peek_nth_token_ref(1).token, &parser.peek_nth_token_ref(2).token) {
+        // A lambda, the `(+)` of an outer join, and a word that may introduce a string.
+        (Token::Arrow, _) | (_, Token::Arrow) | (Token::LParen, Token::Plus) => return None,
+        (Token::SingleQuotedString(_) | Token::HexStringLiteral(_), _) => return None,
+        (next, _) => *next == Token::LParen,
+    };
+    let name = word.to_ident(first.span);
+    parser.advance_token();
+    Some(if is_call { parser.parse_function(ObjectName::from(name)) } else { Ok(Expr::Identifier(name)) })
+}
+
 macro_rules! flags_of_snowflake {
     ($($flag:ident)*) => {
         $(fn $flag(&self) -> bool { SnowflakeDialect.$flag() })*
@@ -46,7 +69,7 @@ macro_rules! flags_of_snowflake {
 /// needs. A test compares the trees of the two.
 impl Dialect for MeteredSnowflake {
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
-        self.charge(parser).err().map(Err)
+        self.charge(parser).err().map(Err).or_else(|| plain_operand(parser))
     }
 
     fn dialect(&self) -> TypeId {

@@ -8,7 +8,8 @@ use sqlparser::ast::DollarQuotedString;
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan};
 
 use super::error::ParseError;
-use super::limits::MAX_SQL_BYTES;
+use super::limits::{MAX_SQL_BYTES, TokenGauge};
+use crate::sql::lexical::quoted_length;
 
 /// Prefixes that change how other dialects end a string.
 const FOREIGN_STRING_PREFIXES: [&str; 9] = ["B", "BR", "E", "N", "NQ", "Q", "R", "RB", "U"];
@@ -24,10 +25,10 @@ pub fn lex(sql: &str) -> Result<Vec<TokenWithSpan>, ParseError> {
 
 /// The tokens before the first fault, which often explain it better than the fault does.
 pub fn lex_until_error(sql: &str) -> (Vec<TokenWithSpan>, Option<ParseError>) {
-    let mut tokens = Vec::new();
     if sql.len() > MAX_SQL_BYTES {
-        return (tokens, Some(ParseError::TooLong { bytes: sql.len() }));
+        return (Vec::new(), Some(ParseError::TooLong { bytes: sql.len() }));
     }
+    let (mut tokens, mut gauge) = (Vec::with_capacity((sql.len() / 4).min(1024)), TokenGauge::default());
     let mut rest = sql.strip_prefix('\u{feff}').unwrap_or(sql);
     let mut start = Location::new(1, 1);
     while !rest.is_empty() {
@@ -39,7 +40,12 @@ pub fn lex_until_error(sql: &str) -> (Vec<TokenWithSpan>, Option<ParseError>) {
             }
         };
         let end = advanced(start, &rest[..length]);
-        tokens.extend(token.map(|token| TokenWithSpan::new(token, Span::new(start, end))));
+        if let Some(token) = token {
+            if let Err(too_deep) = gauge.take(&token) {
+                return (tokens, Some(too_deep));
+            }
+            tokens.push(TokenWithSpan::new(token, Span::new(start, end)));
+        }
         (rest, start) = (&rest[length..], end);
     }
     (tokens, None)
@@ -66,7 +72,7 @@ fn advanced(from: Location, text: &str) -> Location {
 
 fn next(rest: &str) -> Result<Lexeme, Fault> {
     let (token, length) = match rest.as_bytes() {
-        [b' ' | b'\t' | b'\n' | b'\r' | b'\x0c', ..] => (None, 1),
+        [first, ..] if first.is_ascii_whitespace() => return Ok((None, rest.len() - rest.trim_ascii_start().len())),
         [b'-', b'-', ..] | [b'/', b'/', ..] => line_comment(rest)?,
         [b'/', b'*', ..] => block_comment(rest)?,
         [b'\'', ..] => string(rest)?,
@@ -106,29 +112,15 @@ fn block_comment(rest: &str) -> Result<Lexeme, Fault> {
     Ok((None, body + 4))
 }
 
-/// The length of the quoted text that `rest` starts with, both quotes included.
-fn quoted_length(rest: &str, quote: u8, backslash_escapes: bool) -> Option<usize> {
-    let bytes = rest.as_bytes();
-    let mut at = 1;
-    loop {
-        at += match *bytes.get(at)? {
-            b'\\' if backslash_escapes => 2,
-            byte if byte != quote => 1,
-            _ if bytes.get(at + 1) == Some(&quote) => 2,
-            _ => return Some(at + 1),
-        };
-    }
-}
-
 fn string(rest: &str) -> Result<Lexeme, Fault> {
-    let Some(length) = quoted_length(rest, b'\'', true) else {
+    let Some(length) = quoted_length(rest) else {
         return fault("an unclosed string", r"Close it. A backslash escapes the next character, so write \\ for one.");
     };
     Ok((Some(Token::SingleQuotedString(rest[1..length - 1].to_owned())), length))
 }
 
 fn quoted_name(rest: &str) -> Result<Lexeme, Fault> {
-    let Some(length) = quoted_length(rest, b'"', false) else {
+    let Some(length) = quoted_length(rest) else {
         return fault("an unclosed quoted name", r#"Close it, and write "" for a quote inside it."#);
     };
     Ok((Some(Token::make_word(&rest[1..length - 1], Some('"'))), length))

@@ -25,44 +25,106 @@ pub fn with_room<T>(f: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(ENOUGH_STACK_BYTES, STACK_BYTES, f)
 }
 
-/// What a statement or bracket holds that deepens the parser's stack or the tree without sqlparser counting it.
+/// The operators that chain, loosest first. One of them ends every tighter chain before it.
+#[derive(Clone, Copy)]
+enum Link {
+    Union,
+    /// No operator, but what parts two expressions: a comma, or a word such as WHEN.
+    Gap,
+    Or,
+    And,
+    Comparison,
+    Sum,
+    Product,
+    Cast,
+}
+
+impl Link {
+    /// What `token` is when it follows an operand.
+    fn of(token: &Token) -> Option<Self> {
+        Some(match token {
+            Token::Word(word) => match word.keyword {
+                Keyword::UNION => Self::Union,
+                Keyword::OR => Self::Or,
+                Keyword::AND => Self::And,
+                Keyword::IS | Keyword::IN | Keyword::LIKE | Keyword::ILIKE => Self::Comparison,
+                _ => Self::Gap,
+            },
+            Token::Eq | Token::DoubleEq | Token::Neq | Token::Lt | Token::LtEq | Token::Gt | Token::GtEq => {
+                Self::Comparison
+            }
+            Token::Plus | Token::Minus => Self::Sum,
+            Token::Mul | Token::Div | Token::Mod | Token::StringConcat => Self::Product,
+            Token::DoubleColon => Self::Cast,
+            Token::Comma | Token::Arrow | Token::RArrow => Self::Gap,
+            _ => return None,
+        })
+    }
+}
+
+/// What one statement or bracket holds so far.
 #[derive(Default)]
 struct Level {
-    /// Joins so far, those of the enclosing levels included: `a JOIN b JOIN c` is parsed by recursion.
+    /// Those of the enclosing levels included: `a JOIN b JOIN c` is parsed by recursion, which sqlparser does not count.
     joins: usize,
-    /// Tokens so far of the row pattern that this level is part of.
+    /// The tokens of the row pattern that this level is part of.
     pattern: Option<usize>,
+    /// The length of each open chain, by its `Link`.
+    chains: [usize; Link::Cast as usize + 1],
 }
 
-/// Bounds what [`check_tree`] would see too late or not at all.
-pub fn check_tokens(tokens: &[TokenWithSpan]) -> Result<(), ParseError> {
-    let mut enclosing = Vec::new();
-    let mut level = Level::default();
-    let mut previous = &Token::EOF;
-    for TokenWithSpan { token, .. } in tokens {
+/// Refuses SQL as it is read, before there are many tokens or any tree. A chain that it takes for several is left to
+/// [`check_tree`].
+#[derive(Default)]
+pub struct TokenGauge {
+    enclosing: Vec<Level>,
+    level: Level,
+    follows_operator: bool,
+    follows_pattern_keyword: bool,
+}
+
+impl TokenGauge {
+    pub fn take(&mut self, token: &Token) -> Result<(), ParseError> {
+        let keyword = if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword };
         match token {
             Token::LParen | Token::LBracket | Token::LBrace => {
-                let opens_pattern = matches!(previous, Token::Word(word) if word.keyword == Keyword::PATTERN);
-                let inner = Level { joins: level.joins, pattern: level.pattern.or(opens_pattern.then_some(0)) };
-                enclosing.push(std::mem::replace(&mut level, inner));
+                let pattern = self.level.pattern.or(self.follows_pattern_keyword.then_some(0));
+                let inner = Level { joins: self.level.joins, pattern, ..Level::default() };
+                self.enclosing.push(std::mem::replace(&mut self.level, inner));
             }
             Token::RParen | Token::RBracket | Token::RBrace => {
-                let outer = enclosing.pop().unwrap_or_default();
-                level = Level { pattern: outer.pattern.and(level.pattern), ..outer };
+                let outer = self.enclosing.pop().unwrap_or_default();
+                self.level = Level { pattern: outer.pattern.and(self.level.pattern), ..outer };
             }
-            Token::Word(word) if word.keyword == Keyword::JOIN => level.joins += 1,
-            _ => {}
+            Token::SemiColon | Token::LongArrow if self.enclosing.is_empty() => self.level = Level::default(),
+            _ => self.level.joins += usize::from(keyword == Keyword::JOIN),
         }
-        level.pattern = level.pattern.map(|length| length + 1);
-        if enclosing.len() > MAX_NESTING || level.joins.max(level.pattern.unwrap_or(0)) > MAX_DEPTH {
-            return Err(ParseError::TooDeep);
-        }
-        previous = token;
+        self.level.pattern = self.level.pattern.map(|length| length + 1);
+        self.follows_pattern_keyword = keyword == Keyword::PATTERN;
+        let depth = self.chain_length(token).max(self.level.joins).max(self.level.pattern.unwrap_or(0));
+        if self.enclosing.len() > MAX_NESTING || depth > MAX_DEPTH { Err(ParseError::TooDeep) } else { Ok(()) }
     }
-    Ok(())
+
+    /// Of the chain that `token` adds a link to.
+    fn chain_length(&mut self, token: &Token) -> usize {
+        // After an operator a word is an operand whatever it spells, and so is a sign.
+        let link = Link::of(token).filter(|_| !self.follows_operator || *token == Token::Comma);
+        self.follows_operator =
+            matches!(token, Token::Period | Token::Colon) || link.is_some_and(|link| !matches!(link, Link::Gap));
+        let Some(link) = link else { return 0 };
+        let chains = &mut self.level.chains[link as usize..];
+        chains[1..].fill(0);
+        chains[0] += usize::from(!matches!(link, Link::Gap));
+        chains[0]
+    }
 }
 
-/// Walks a tree no deeper than the limit.
+/// For tokens that did not come straight from the lexer.
+pub fn check_tokens(tokens: &[TokenWithSpan]) -> Result<(), ParseError> {
+    let mut gauge = TokenGauge::default();
+    tokens.iter().try_for_each(|token| gauge.take(&token.token))
+}
+
 pub(super) fn check_tree(tree: &impl Visit) -> Result<(), ParseError> {
     let mut depths = Vec::new();
     try_walk(tree, |step| {

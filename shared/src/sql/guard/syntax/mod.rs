@@ -18,7 +18,7 @@ pub(super) use lexer::lex_until_error;
 pub(super) use limits::check_tokens;
 pub use limits::{MAX_DEPTH, MAX_NESTING, MAX_SQL_BYTES, with_room};
 pub use tokens::Tokens;
-pub(super) use tokens::is_listed;
+pub(in crate::sql) use tokens::is_listed;
 
 pub(in crate::sql) fn query(tokens: Vec<TokenWithSpan>) -> Result<Query, ParseError> {
     parse_all(tokens, |parser| parser.parse_query().map(|query| *query))
@@ -37,12 +37,13 @@ fn parse_all<T: Visit>(
     tokens: Vec<TokenWithSpan>,
     parse: impl FnOnce(&mut Parser) -> Result<T, ParserError>,
 ) -> Result<T, ParseError> {
-    limits::check_tokens(&tokens)?;
     // sqlparser would take it for a JSON operator.
     if tokens.iter().any(|token| token.token == Token::LongArrow) {
         return Err(ParseError::Syntax("->> chains statements, and cannot stand inside one".to_owned()));
     }
     let dialect = MeteredSnowflake::for_tokens(tokens.len());
+    // Each level of a tree takes a token.
+    let may_be_deep = tokens.len() > MAX_DEPTH / 2;
     // A tree that turns out too deep is dropped in here too.
     with_room(|| {
         let mut parser = Parser::new(&dialect)
@@ -57,7 +58,9 @@ fn parse_all<T: Visit>(
             return Err(ParseError::TooIntricate);
         }
         let tree = parsed?;
-        limits::check_tree(&tree)?;
+        if may_be_deep {
+            limits::check_tree(&tree)?;
+        }
         Ok(tree)
     })
 }

@@ -13,7 +13,7 @@ fn is_reserved(word: &Word) -> bool {
 
 /// Whether `word`, in any case, is in a space-separated list.
 pub fn is_listed(list: &str, word: &str) -> bool {
-    list.split_ascii_whitespace().any(|listed| listed.eq_ignore_ascii_case(word))
+    list.as_bytes().split(|byte| *byte == b' ').any(|listed| listed.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 /// Tokens that can be asked about any position: outside the run, every token is `EOF`.
