@@ -10,7 +10,8 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::{
     Key, Values,
-    values::{bad_setting, token_fault, without_bearer},
+    pasted::{token_fault, without_bearer},
+    values::bad_setting,
 };
 use crate::error::Result;
 

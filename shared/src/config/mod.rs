@@ -1,29 +1,35 @@
 //! Settings, from the environment and from Secrets Manager.
 
-mod accounts;
 mod aws;
 mod callers;
-mod health;
+mod coalesce;
+mod digest;
+mod freshness;
 mod key_pair;
 mod keys;
 mod oauth;
+mod pasted;
 mod pipeline;
+mod snowflake;
 mod source;
 mod values;
 mod writes;
 
 use std::{path::PathBuf, time::Duration};
 
-pub use accounts::{CoalesceAccount, SignIn, SnowflakeAccount};
 pub use aws::{aws_config, loopback_endpoint};
 pub use callers::{Caller, Callers, Password};
-pub use health::{Channel, Destination, DigestSettings, Freshness};
+pub use coalesce::CoalesceAccount;
+pub use digest::{Channel, Destination, DigestSettings};
+pub use freshness::Freshness;
 pub use keys::Key;
 pub use oauth::{OAuthSettings, PageClient, Provider, resource_at};
+pub use pasted::without_bearer;
 pub use pipeline::{Credentials, PipelineIdentity};
+pub use snowflake::{SignIn, SnowflakeAccount};
 pub use source::SettingsSource;
 use url::Url;
-pub use values::{Values, is_loopback, without_bearer};
+pub use values::{Values, is_loopback};
 use values::{bad_setting, secure_url};
 pub use writes::{Place, PlaceKind, WriteSettings};
 

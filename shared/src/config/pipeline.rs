@@ -5,7 +5,8 @@ use serde::Serialize;
 use super::{
     Key, Values,
     key_pair::{KeyPair, Pem},
-    values::{bad_setting, is_unexpanded, without_comment},
+    pasted::{is_unexpanded, without_comment},
+    values::bad_setting,
     writes::{Place, PlacePattern},
 };
 use crate::{

@@ -9,7 +9,10 @@ use std::{
 use secrecy::SecretString;
 use url::{Host, Url};
 
-use super::Key;
+use super::{
+    Key,
+    pasted::{bare, token_fault, without_bearer, without_comment},
+};
 use crate::error::{Error, ErrorKind, Result};
 
 /// The settings that have a value. It holds secrets, so it has no `Debug`.
@@ -34,34 +37,6 @@ pub fn is_loopback(url: &Url) -> bool {
     }
 }
 
-/// A secret without the scheme that it is often pasted with.
-pub fn without_bearer(text: &str) -> &str {
-    ["authorization:", "bearer"].iter().fold(text, |text, word| {
-        let parts = text.split_once(char::is_whitespace).filter(|(first, _)| first.eq_ignore_ascii_case(word));
-        parts.map_or(text, |(_, rest)| unwrap(rest))
-    })
-}
-
-pub fn is_unexpanded(text: &str) -> bool {
-    let is_name = |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
-    text.strip_prefix('$').is_some_and(|rest| rest.starts_with(['{', '(']) || is_name(rest))
-}
-
-/// What was given in place of a token, and what to do.
-pub fn token_fault(token: &str) -> Option<&'static str> {
-    Some(match token {
-        _ if token.contains("://") => "a web address. Paste the token itself.",
-        _ if token.starts_with('<') && token.ends_with('>') => {
-            "a placeholder in angle brackets. Paste the token itself."
-        }
-        _ if is_unexpanded(token) => "a variable that was not expanded. Set it where the client starts.",
-        _ if !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
-            "a space, a line break or a non-ASCII character. Paste the token again."
-        }
-        _ => return None,
-    })
-}
-
 /// A value can run on into another program's variable, which may be a secret.
 fn first_word(text: &str) -> String {
     text.split_once(char::is_whitespace).map_or(text.to_owned(), |(word, _)| format!("{word} …"))
@@ -79,9 +54,9 @@ impl Values {
     /// Blank values are left out.
     fn sort<N: AsRef<str>>(pairs: impl Iterator<Item = (N, String)>, is_named: impl Fn(&Key, &str) -> bool) -> Self {
         let mut values = Self::default();
-        for (name, value) in pairs.filter(|(_, value)| !unwrap(without_comment(value)).is_empty()) {
+        for (name, value) in pairs.filter(|(_, value)| !bare(without_comment(value)).is_empty()) {
             // An env file's byte-order mark, or the spaces around its `=`, can end up in a name.
-            let name = unwrap(name.as_ref());
+            let name = bare(name.as_ref());
             match Key::ALL.iter().find(|key| is_named(key, name)) {
                 Some(key) => values.set(*key, value),
                 None => values.unknown.extend([name.to_owned()]),
@@ -106,7 +81,7 @@ impl Values {
     pub fn fill_from(&mut self, other: Values) {
         self.unknown.extend(other.unknown);
         for (key, value) in other.known {
-            if unwrap(self.known.entry(key).or_insert_with(|| value.clone())) != unwrap(&value) {
+            if bare(self.known.entry(key).or_insert_with(|| value.clone())) != bare(&value) {
                 self.overruled.insert(key.name());
             }
         }
@@ -119,7 +94,7 @@ impl Values {
 
     /// The value without the spaces, quotes and comment that env files and pasting leave around it.
     pub fn text(&self, key: Key) -> Option<&str> {
-        self.known.get(&key).map(|value| unwrap(without_comment(value)))
+        self.known.get(&key).map(|value| bare(without_comment(value)))
     }
 
     /// Where a value runs on into another setting, as when an env file's line ends were not understood.
@@ -129,7 +104,7 @@ impl Values {
     }
 
     pub fn list(&self, key: Key) -> impl Iterator<Item = &str> {
-        self.text(key).unwrap_or_default().split([',', '\n']).map(unwrap).filter(|item| !item.is_empty())
+        self.text(key).unwrap_or_default().split([',', '\n']).map(bare).filter(|item| !item.is_empty())
     }
 
     pub fn token(&self, key: Key) -> Result<Option<SecretString>> {
@@ -195,27 +170,6 @@ pub fn secure_url(key: Key, text: &str) -> Result<Url> {
         "http" if is_loopback(&url) => Ok(url),
         _ => Err(bad_setting(key, "must start with https://. Plain http is for loopback only.")),
     }
-}
-
-/// Docker and others leave an env file's ` # comment` in the value. `Team #2` is a name, and quotes protect any text.
-pub fn without_comment(value: &str) -> &str {
-    let is_outside_quotes =
-        |before: &str| ['"', '\''].iter().all(|quote| before.matches(*quote).count().is_multiple_of(2));
-    let starts_comment =
-        |before: &&str| before.chars().next_back().is_none_or(char::is_whitespace) && is_outside_quotes(before);
-    let before = value.match_indices("# ").map(|(at, _)| &value[..at]).find(starts_comment);
-    before.filter(|before| !value[before.len()..].trim_end().contains('\n')).unwrap_or(value)
-}
-
-fn unwrap(value: &str) -> &str {
-    let value = value.trim_matches(|c: char| c.is_whitespace() || ['\u{feff}', '\u{200b}'].contains(&c));
-    [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')]
-        .iter()
-        .find_map(|(open, close)| {
-            value.strip_prefix(*open)?.strip_suffix(*close).filter(|inner| !inner.contains(*close))
-        })
-        .unwrap_or(value)
-        .trim()
 }
 
 impl<N: AsRef<str>, V: Into<String>> FromIterator<(N, V)> for Values {
