@@ -1,5 +1,7 @@
 //! Small pieces of wording that many answers share.
 
+use std::borrow::Cow;
+
 /// The start of `text`, at most `limit` bytes of it, with an ellipsis when some is left out.
 pub fn clip(text: &str, limit: usize) -> String {
     if text.len() <= limit { text.to_owned() } else { format!("{}…", &text[..text.floor_char_boundary(limit)]) }
@@ -30,7 +32,17 @@ pub fn one_line(text: &str) -> String {
 
 /// Control characters, and the marks that reorder or hide text.
 pub fn steers_a_terminal(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    c.is_control()
+        || matches!(c, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// Spells those out, but for line breaks, tabs and the marks that ordinary writing needs.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    let is_hidden = |c: char| steers_a_terminal(c) && !matches!(c, '\n' | '\t' | '\u{200c}'..='\u{200f}');
+    if !text.contains(is_hidden) {
+        return text.into();
+    }
+    text.chars().map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
 /// "1 node", "2 nodes".

@@ -8,7 +8,7 @@ use super::{Place, parts};
 use crate::{
     error::NotChecked,
     store::ResultId,
-    tools::registry::{Fields, is_sql},
+    tools::registry::{Fields, field_names, is_sql},
 };
 
 /// A record with longer values does not sit well in a table.
@@ -142,12 +142,7 @@ fn records(place: &Place, items: &[Value]) -> Option<Markup> {
     let is_cell = |(name, value): (&String, &Value)| is_line(name, value) && value.to_string().len() <= CELL_BYTES;
     let records: Vec<&Fields> =
         items.iter().map(|item| item.as_object().filter(|record| record.iter().all(is_cell))).collect::<Option<_>>()?;
-    let mut names: Vec<&String> = Vec::new();
-    for name in records.iter().flat_map(|record| record.keys()) {
-        if !names.contains(&name) {
-            names.push(name);
-        }
-    }
+    let names = field_names(&records);
     let row = |record: &&Fields| {
         html! { tr { @for name in &names { td { @if let Some(value) = record.get(*name) { (line(place, name, value)) } } } } }
     };

@@ -7,7 +7,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderValue, Response, StatusCode, header};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::tools::registry::visible;
+use crate::text::visible;
 
 /// A checkout with CRLF line ends would change the hash, but not what a browser hashes.
 static STYLE: LazyLock<String> = LazyLock::new(|| include_str!("style.css").replace('\r', ""));
@@ -36,7 +36,7 @@ impl Page {
     }
 
     pub fn reply(self, visitor: Option<&str>) -> Response<String> {
-        let mut reply = Response::new(visible(&self.document(visitor).into_string()));
+        let mut reply = Response::new(visible(&self.document(visitor).into_string()).into_owned());
         *reply.status_mut() = self.status;
         let fixed = [
             (header::CONTENT_TYPE, "text/html; charset=utf-8"),

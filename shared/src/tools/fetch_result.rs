@@ -36,7 +36,7 @@ pub struct Args {
 }
 
 impl Tool for FetchResult {
-    const NAME: &'static str = "fetch_result";
+    const NAME: &'static str = super::FETCH_RESULT;
     const TITLE: &'static str = "Fetch a stored result, or cancel a job";
     const DESCRIPTION: &'static str = "Get a result by its id: a job's answer, the next page of one that was cut, or the evidence behind a \
         citation. It waits for a running job, and then gives its progress and findings so far; call it again until status is \

@@ -52,6 +52,8 @@ use crate::{
     writes::Change,
 };
 
+pub const FETCH_RESULT: &str = "fetch_result";
+
 /// When a call stops holding its caller and goes on as a job.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pace {

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{
     Pace, Tool,
-    registry::{IntoProduct, Product, Window, is_citable},
+    registry::{Product, Window, is_citable, outcome_of},
 };
 use crate::{
     config::Toolset,
@@ -98,7 +98,7 @@ async fn publish(cx: &Context, args: Args) -> Result<Product> {
         not_checked,
         for_page: ForPage { author: cx.origin.caller.name.clone(), body, evidence },
     };
-    let Product::Fresh(outcome) = published.into_product()? else { return Err(Error::internal("a report was lost")) };
+    let outcome = outcome_of(&published)?;
     store.finish(id, report::TOOL, &outcome).await?;
     Ok(Product::Stored(id.clone(), outcome, Window::default()))
 }

@@ -30,7 +30,12 @@ pub fn coerced(schema: &Fields, given: Fields) -> Fields {
     let bare = |name: &str| name.replace(['_', '-'], "").to_ascii_lowercase();
     let coerce_field = |(name, value): (String, Value)| {
         // Coalesce's own spelling, `runID`, is a natural slip.
-        let known = properties.and_then(|known| known.iter().find(|(known, _)| bare(known) == bare(&name)));
+        let known = properties.and_then(|known| {
+            known.get_key_value(&name).or_else(|| {
+                let name = bare(&name);
+                known.iter().find(|(known, _)| bare(known) == name)
+            })
+        });
         let is_required = known.is_some_and(|(name, _)| schema::requires(schema, name));
         let is_filler = value.is_null()
             || value

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     context::{Consent, Context},
-    error::{ErrorKind, Result},
+    error::{Error, ErrorKind, Result},
     jobs::{self, Notes, Sealed, Work},
     store::Outcome,
     writes::{self, Change, Trail},
@@ -75,7 +75,12 @@ pub async fn run(cx: &Context, entry: &Entry, propose: Propose, given: Fields) -
             product => (product, None),
         });
     };
-    let ticket = cx.in_time(Ticket::find(cx, entry.name, token)).await?;
+    let is_used = async { Ok(jobs::read(cx.store()?, &Ticket::result_id_of(token)).await?.is_some()) };
+    let (ticket, is_used) =
+        cx.in_time(async { tokio::try_join!(Ticket::find(cx, entry.name, token), is_used) }).await?;
+    if is_used {
+        return Err(used(&ticket));
+    }
     if let Consent::Answered { agreed: false, .. } = consent {
         cx.in_time(ticket.revoke(cx)).await.ok();
         return Err(ErrorKind::Cancelled
@@ -118,7 +123,7 @@ pub async fn preview(cx: &Context, entry: &Entry, propose: Propose, given: Field
     Ok(product)
 }
 
-fn used(ticket: &Ticket) -> crate::error::Error {
+fn used(ticket: &Ticket) -> Error {
     ErrorKind::Conflict.because(format!(
         "This confirmation has been used, and this call wrote nothing. fetch_result(result_id={}) tells what it did.",
         ticket.result_id()
@@ -127,9 +132,6 @@ fn used(ticket: &Ticket) -> crate::error::Error {
 
 /// A call that fails here leaves the token as good as it was.
 async fn check(cx: &Context, propose: Propose, ticket: &Ticket, call: &Call) -> Result<()> {
-    if jobs::read(cx.store()?, &ticket.result_id()).await?.is_some() {
-        return Err(used(ticket));
-    }
     if ticket.is_expired() {
         return Err(refused("This confirmation has expired, or the user declined it."));
     }
@@ -146,7 +148,7 @@ async fn spend(cx: &Context, entry: &Entry, ticket: &Ticket, mut arguments: Fiel
     arguments.insert(TOKEN.to_owned(), ticket.token.clone().into());
     let id = ticket.result_id();
     let work = Work::Write { tool: entry.name.to_owned(), arguments: Sealed::of(&arguments, &cx.settings)? };
-    let unknown = |error: crate::error::Error| {
+    let unknown = |error: Error| {
         error.kind.because(format!(
             "{error} Before you try again, see whether the write was made: fetch_result(result_id={id})."
         ))

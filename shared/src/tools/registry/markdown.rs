@@ -1,11 +1,16 @@
 //! An answer's fields as Markdown. One renderer serves every tool, so the text can never say less than the fields.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use super::Fields;
+use crate::text::visible;
 
 /// Longer values do not sit well in a table.
 const CELL_BYTES: usize = 160;
+/// More flat records than this make a table, however long their values.
+const MOST_SECTIONS: usize = 12;
 
 pub fn render(fields: &Fields) -> String {
     let mut out = String::new();
@@ -22,7 +27,8 @@ pub fn render(fields: &Fields) -> String {
         _ => true,
     };
     section(&mut out, fields.iter().filter(shown).collect(), 2);
-    out.trim_end().to_owned()
+    out.truncate(out.trim_end().len());
+    out
 }
 
 fn section(out: &mut String, fields: Vec<(&String, &Value)>, level: usize) {
@@ -51,36 +57,29 @@ fn section(out: &mut String, fields: Vec<(&String, &Value)>, level: usize) {
     if let Some((columns, rows)) = grid {
         let title = |column: &Value| match (&column["name"], &column["type"]) {
             (name @ Value::String(_), Value::String(data_type)) => format!("{} ({})", cell(name), visible(data_type)),
-            _ => cell(column),
+            _ => cell(column).into_owned(),
         };
-        table(
-            out,
-            columns.iter().map(title).collect(),
-            rows.iter().map(|row| row.as_array().into_iter().flatten().map(cell).collect()),
-        );
+        let titles: Vec<String> = columns.iter().map(title).collect();
+        table(out, &titles, rows.iter().map(|row| row.as_array().into_iter().flatten().map(cell)));
     }
 }
 
 fn list(out: &mut String, heading: &str, items: &[Value], level: usize) {
     let records: Vec<&Fields> = items.iter().filter_map(Value::as_object).collect();
-    let is_cell = |(name, value): (&String, &Value)| fits_a_line(name, value) && inline(value).len() <= CELL_BYTES;
+    let values = || records.iter().copied().flatten();
     if records.len() < items.len() {
         *out += &format!("{heading}\n");
         items.iter().for_each(|item| *out += &format!("- {}\n", inline(item)));
         out.push('\n');
-    } else if records.iter().all(|record| record.iter().all(is_cell))
-        || records.len() > 12
-            && records.iter().flat_map(|record| record.iter()).all(|(name, value)| name != "diff" && is_flat(value))
+    } else if records.len() > MOST_SECTIONS && values().all(|(name, value)| name != "diff" && is_flat(value))
+        || values().all(|(name, value)| fits_a_line(name, value) && inline(value).len() <= CELL_BYTES)
     {
-        let mut names: Vec<&String> = Vec::new();
-        for name in records.iter().flat_map(|record| record.keys()) {
-            if !names.contains(&name) {
-                names.push(name);
-            }
-        }
+        let names = field_names(&records);
+        let titles: Vec<String> = names.iter().map(|name| visible(name).into_owned()).collect();
+        let rows =
+            records.iter().map(|record| names.iter().map(|name| record.get(*name).map(cell).unwrap_or_default()));
         *out += &format!("{heading}\n");
-        let row = |record: &&Fields| names.iter().map(|name| record.get(*name).map(cell).unwrap_or_default()).collect();
-        table(out, names.iter().map(|name| visible(name)).collect(), records.iter().map(row));
+        table(out, &titles, rows);
     } else {
         for (number, record) in (1..).zip(&records) {
             *out += &if records.len() > 1 {
@@ -93,9 +92,23 @@ fn list(out: &mut String, heading: &str, items: &[Value], level: usize) {
     }
 }
 
-fn table(out: &mut String, header: Vec<String>, rows: impl Iterator<Item = Vec<String>>) {
-    *out += &format!("| {} |\n|{}\n", header.join(" | "), "---|".repeat(header.len()));
-    rows.for_each(|row| *out += &format!("| {} |\n", row.join(" | ")));
+/// The columns of a table of `records`, in order of first use.
+pub fn field_names<'a>(records: &[&'a Fields]) -> Vec<&'a String> {
+    let mut names = Vec::new();
+    for name in records.iter().flat_map(|record| record.keys()) {
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    names
+}
+
+fn table<'a>(out: &mut String, titles: &[String], rows: impl Iterator<Item = impl Iterator<Item = Cow<'a, str>>>) {
+    *out += &format!("| {} |\n|{}\n", titles.join(" | "), "---|".repeat(titles.len()));
+    for row in rows {
+        row.for_each(|cell| out.extend(["| ", &cell, " "]));
+        *out += "|\n";
+    }
     out.push('\n');
 }
 
@@ -134,29 +147,36 @@ fn fits_a_line(name: &str, value: &Value) -> bool {
     }
 }
 
-fn inline(value: &Value) -> String {
+fn inline(value: &Value) -> Cow<'_, str> {
     match value {
-        Value::Null => "none".to_owned(),
+        Value::Null => "none".into(),
         Value::String(text) => literal(text),
-        Value::Array(items) if items.is_empty() => "none".to_owned(),
-        Value::Array(items) => items.iter().map(inline).collect::<Vec<_>>().join(", "),
-        Value::Object(fields) => fields
-            .iter()
-            .map(|(name, value)| format!("{} {}", literal(name), inline(value)))
-            .collect::<Vec<_>>()
-            .join("; "),
-        other => other.to_string(),
+        Value::Array(items) if items.is_empty() => "none".into(),
+        Value::Array(items) => items.iter().map(inline).collect::<Vec<_>>().join(", ").into(),
+        Value::Object(fields) => {
+            let pairs = fields.iter().map(|(name, value)| format!("{} {}", literal(name), inline(value)));
+            pairs.collect::<Vec<_>>().join("; ").into()
+        }
+        other => other.to_string().into(),
     }
 }
 
-fn cell(value: &Value) -> String {
-    if value.is_null() { "NULL".to_owned() } else { inline(value) }.replace('|', "\\|")
+fn cell(value: &Value) -> Cow<'_, str> {
+    let text = if value.is_null() { "NULL".into() } else { inline(value) };
+    if text.contains('|') { text.replace('|', "\\|").into() } else { text }
 }
 
 /// Text that reads back as itself: never as markup, as NULL, or as the same text trimmed.
-fn literal(text: &str) -> String {
-    let is_ambiguous = text.is_empty() || text == "NULL" || text.trim() != text || text.contains(['\n', '\t', '\r']);
-    let shown = visible(&if is_ambiguous { Value::from(text).to_string() } else { text.to_owned() });
+fn literal(text: &str) -> Cow<'_, str> {
+    let is_ambiguous = text.is_empty() || text == "NULL" || text.trim() != text;
+    // Most texts are names, which need none of the searches below.
+    if !is_ambiguous && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b' ')) {
+        return text.into();
+    }
+    let shown = match is_ambiguous || text.contains(['\n', '\t', '\r']) {
+        true => visible(&Value::from(text).to_string()).into_owned().into(),
+        false => visible(text),
+    };
     let opens_tag =
         shown.split('<').skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_alphabetic() || "/!?".contains(c)));
     if !(opens_tag
@@ -169,23 +189,11 @@ fn literal(text: &str) -> String {
     }
     let ticks = "`".repeat(longest_ticks(&shown) + 1);
     let pad = if ticks.len() > 1 { " " } else { "" };
-    format!("{ticks}{pad}{shown}{pad}{ticks}")
+    format!("{ticks}{pad}{shown}{pad}{ticks}").into()
 }
 
 fn longest_ticks(text: &str) -> usize {
     text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
-}
-
-/// Spells out characters that would drive a terminal or hide text from a reader.
-pub fn visible(text: &str) -> String {
-    let is_hidden = |c: char| {
-        (c.is_control() && !['\n', '\t'].contains(&c))
-            || matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
-    };
-    if !text.contains(is_hidden) {
-        return text.to_owned();
-    }
-    text.chars().map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
 #[cfg(test)]

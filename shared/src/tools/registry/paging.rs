@@ -3,73 +3,23 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Answer, Fields, markdown};
+use super::{
+    Answer, Fields,
+    envelope::{Envelope, Link, size_within},
+    fields,
+    shorten::{Cut, Shortener},
+};
 use crate::{
     config::Key,
     error::{Error, ErrorKind, Result},
-    store::ResultId,
-    text::clip,
+    text::{clip, counted},
 };
 
 const CUTS_NAMED: usize = 5;
-
-/// What an answer says about itself.
-pub enum Envelope {
-    Plain,
-    Stored(Link),
-    Unstored(Error),
-    /// With the step that the job is on.
-    Running(Link, String),
-}
-
-/// A result, and its page if the server's address is known.
-pub struct Link {
-    pub id: ResultId,
-    pub page_url: Option<String>,
-}
-
-impl Link {
-    /// A report's Markdown is stored with relative links, since the address can change or differ between callers.
-    fn add_host(&self, body: &mut Fields) {
-        let relative = format!("]({}", self.id.link());
-        let Some(Value::String(markdown)) = body.get_mut("markdown") else { return };
-        match &self.page_url {
-            Some(url) => *markdown = markdown.replace(&relative, &format!("]({url}")),
-            None => {
-                let why = format!("The links have no host. Set {} to where the pages are served.", Key::PublicUrl);
-                body.insert("warning".to_owned(), why.into());
-            }
-        }
-    }
-}
-
-impl Envelope {
-    fn fields(&self) -> Fields {
-        let complete = ("status", "complete".to_owned());
-        let mut fields = match self {
-            Self::Plain => vec![complete],
-            Self::Stored(Link { id, .. }) => vec![complete, ("result_id", id.to_string()), ("cite", id.cite())],
-            Self::Unstored(error) => {
-                vec![complete, ("not_stored", format!("This answer cannot be cited or fetched. {error}"))]
-            }
-            Self::Running(Link { id, .. }, step) => vec![
-                ("status", "running".to_owned()),
-                ("result_id", id.to_string()),
-                ("progress", if step.is_empty() { "Started".to_owned() } else { step.clone() }),
-                (
-                    "next",
-                    format!(
-                        "This is not the final answer. Call fetch_result(result_id={id}) until status is complete; do not repeat the original call."
-                    ),
-                ),
-            ],
-        };
-        if let Self::Stored(link) | Self::Running(link, _) = self {
-            fields.extend(link.page_url.clone().map(|url| ("page_url", url)));
-        }
-        fields.into_iter().map(|(name, value)| (name.to_owned(), value.into())).collect()
-    }
-}
+/// About what the `page` field takes.
+const PAGE_BYTES: usize = 300;
+/// No text is cut to fewer characters.
+const LEAST_LIMIT: usize = 16;
 
 /// The part of a stored result to show.
 #[derive(Debug, Default)]
@@ -91,13 +41,6 @@ struct Page {
     note: String,
 }
 
-#[derive(Clone, Serialize)]
-struct Cut {
-    path: String,
-    shown: usize,
-    total: usize,
-}
-
 /// A top-level list. All of them advance together, so that each has its start on the first page.
 struct List {
     name: String,
@@ -105,79 +48,15 @@ struct List {
     items: Vec<Value>,
 }
 
-/// The length of `value` as JSON, or `None` as soon as that passes `cap`.
-fn size_within(value: &impl Serialize, cap: usize) -> Option<usize> {
-    struct Room(usize);
-
-    impl std::io::Write for Room {
-        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-            self.0 = self.0.checked_sub(bytes.len()).ok_or(std::io::ErrorKind::StorageFull)?;
-            Ok(bytes.len())
-        }
-
-        fn flush(&mut self) -> std::io::Result<()> {
-            Ok(())
+/// The first attempt that fits, from `count` down. One that does not gives its size, which tells how far to go down.
+fn fitted(mut count: usize, cap: usize, attempt: impl Fn(usize) -> Result<Answer, usize>) -> Option<Answer> {
+    while count > 0 {
+        match attempt(count) {
+            Ok(answer) => return Some(answer),
+            Err(size) => count = (count * (cap - cap / 25) / size).max(1).min(count - 1),
         }
     }
-
-    let mut room = Room(cap);
-    serde_json::to_writer(&mut room, value).ok().map(|()| cap - room.0)
-}
-
-/// The answer with its envelope, if both of its forms fit.
-pub fn whole(body: &Fields, envelope: &Envelope, cap: usize) -> Option<Answer> {
-    size_within(body, cap)?;
-    let mut fields = envelope.fields();
-    fields.retain(|name, _| name != "cite" || super::is_citable(body));
-    fields.extend(body.clone());
-    size_within(&fields, cap)?;
-    let running = if let Envelope::Running(link, _) = envelope { Some(link.id.clone()) } else { None };
-    Some(Answer { text: markdown::render(&fields), fields, running, question: None })
-        .filter(|answer| answer.text.len() <= cap)
-}
-
-/// The answer for the largest `n` up to `most` that fits.
-fn largest(most: usize, attempt: impl Fn(usize) -> Option<Answer>) -> Option<Answer> {
-    let (mut low, mut high, mut best, mut next) = (0, most, None, most);
-    // Within a twentieth of the best is as good, and saves most of the attempts.
-    while high > low + low / 20 {
-        match attempt(next) {
-            Some(answer) => (low, best) = (next, Some(answer)),
-            None => high = next - 1,
-        }
-        next = (low + high).div_ceil(2);
-    }
-    best
-}
-
-/// A copy with no text longer than `limit` characters and no list longer than a fraction of that.
-fn shortened(value: &Value, limit: usize, path: &str, cuts: &mut Vec<Cut>) -> Value {
-    let mut note = |shown, total| cuts.push(Cut { path: path.to_owned(), shown, total });
-    match value {
-        Value::String(text) => match text.char_indices().nth(limit) {
-            Some((end, _)) => {
-                note(limit, text.chars().count());
-                format!("{}…", &text[..end]).into()
-            }
-            None => value.clone(),
-        },
-        Value::Array(items) => {
-            let shown = items.len().min(limit.div_ceil(8));
-            if shown < items.len() {
-                note(shown, items.len());
-            }
-            items[..shown]
-                .iter()
-                .enumerate()
-                .map(|(at, item)| shortened(item, limit, &format!("{path}/{at}"), cuts))
-                .collect()
-        }
-        Value::Object(fields) => {
-            let step = |name: &String| format!("{path}/{}", name.replace('~', "~0").replace('/', "~1"));
-            fields.iter().map(|(name, value)| (name.clone(), shortened(value, limit, &step(name), cuts))).collect()
-        }
-        _ => value.clone(),
-    }
+    None
 }
 
 pub fn page(mut body: Fields, envelope: &Envelope, window: &Window, cap: usize) -> Result<Answer> {
@@ -201,7 +80,9 @@ pub fn page(mut body: Fields, envelope: &Envelope, window: &Window, cap: usize) 
         };
     }
     body.shift_remove(super::FOR_PAGE);
-    if let Some(answer) = whole(&body, envelope, cap).filter(|_| window.offset == 0) {
+    if window.offset == 0
+        && let Some(answer) = envelope.whole(&body, cap)
+    {
         return Ok(answer);
     }
     // Every page needs the caveats, and rows need their columns.
@@ -221,59 +102,51 @@ struct Pager<'a> {
 }
 
 impl Pager<'_> {
+    /// `frame` is all but the lists.
     fn lists(&self, frame: Fields, lists: Vec<List>) -> Result<Answer> {
-        let (offset, frame) = (self.window.offset, Value::Object(frame));
+        let offset = self.window.offset;
         let longest = lists.iter().map(|list| list.items.len()).max().unwrap_or(0);
         self.check_offset(longest)?;
         // A long statement or description must leave room for the lists.
-        let limits = || std::iter::successors(Some(self.cap), |limit| Some(limit * 2 / 3).filter(|limit| *limit >= 16));
         let frame_room = if longest == 0 { self.cap * 3 / 4 } else { self.cap / 2 };
-        let frame_limit = limits()
-            .find(|limit| size_within(&shortened(&frame, *limit, "", &mut Vec::new()), frame_room).is_some())
-            .unwrap_or(16);
-        let attempt = |count: usize, limit: usize| {
-            let mut cuts = Vec::new();
-            let Value::Object(mut body) = shortened(&frame, frame_limit.min(limit), "", &mut cuts) else { return None };
+        let (frame_limit, frame_size) = self
+            .limits()
+            .find_map(|limit| Some((limit, size_within(&Shortener::to(limit).fields(&frame), frame_room)?)))
+            .unwrap_or((LEAST_LIMIT, frame_room));
+        let attempt = |count: usize, limit: Option<usize>| {
+            let mut of_frame = Shortener::to(limit.unwrap_or(frame_limit).min(frame_limit));
+            let (mut body, mut of_items) = (of_frame.fields(&frame), limit.map(Shortener::to));
             for list in &lists {
-                let items = list.items.iter().enumerate().skip(offset).take(count);
-                let copy = |(at, item): (usize, &Value)| match limit {
-                    usize::MAX => item.clone(),
-                    _ => shortened(item, limit, &format!("{}/{at}", list.path), &mut cuts),
+                let copy = |(at, item): (usize, &Value)| match &mut of_items {
+                    Some(shortener) => shortener.at(format_args!("{}/{at}", list.path), item),
+                    None => item.clone(),
                 };
+                let items = list.items.iter().enumerate().skip(offset).take(count);
                 body.insert(list.name.clone(), items.map(copy).collect());
             }
-            let totals = lists
-                .iter()
-                .filter(|list| !list.items.is_empty())
-                .map(|list| (list.name.clone(), list.items.len().into()))
-                .collect();
-            self.finish(
-                body,
-                Page {
-                    next_offset: Some(offset + count).filter(|next| *next < longest),
-                    totals,
-                    cut: cuts,
-                    ..Page::default()
-                },
-            )
+            let mut cut = of_frame.cuts;
+            cut.extend(of_items.into_iter().flat_map(|shortener| shortener.cuts));
+            let filled = lists.iter().filter(|list| !list.items.is_empty());
+            let totals = fields(filled.map(|list| (list.name.as_str(), list.items.len())));
+            let next_offset = Some(offset + count).filter(|next| *next < longest);
+            self.finish(body, Page { next_offset, totals, cut, ..Page::default() })
         };
-        let mut room = self.cap;
+        // Counted as JSON, which is mostly the larger form, so that one attempt mostly does.
+        let mut room = self.room().saturating_sub(frame_size);
         let fits = |at: &usize| {
-            lists
-                .iter()
-                .filter_map(|list| list.items.get(*at))
-                .all(|item| size_within(item, room).map(|size| room -= size).is_some())
+            let mut items = lists.iter().filter_map(|list| list.items.get(*at));
+            items.all(|item| size_within(item, room).map(|size| room = room.saturating_sub(size + 1)).is_some())
         };
         let most = (offset..longest).take_while(fits).count();
-        let answer =
-            largest(most, |count| attempt(count, usize::MAX)).or_else(|| limits().find_map(|limit| attempt(1, limit)));
+        let answer = fitted(most, self.cap, |count| attempt(count, None))
+            .or_else(|| self.limits().find_map(|limit| attempt(1, Some(limit)).ok()));
         let only_a_pointer = || {
             let cut = vec![Cut {
                 path: self.window.path.clone().unwrap_or_else(|| "/".to_owned()),
                 shown: 0,
                 total: longest,
             }];
-            self.finish(Fields::new(), Page { cut, ..Page::default() })
+            self.finish(Fields::new(), Page { cut, ..Page::default() }).ok()
         };
         answer.or_else(only_a_pointer).ok_or_else(too_large)
     }
@@ -281,18 +154,23 @@ impl Pager<'_> {
     fn text(&self, text: &str) -> Result<Answer> {
         let (offset, total) = (self.window.offset, text.chars().count());
         self.check_offset(total)?;
+        let rest = &text[text.char_indices().nth(offset).map_or(text.len(), |(start, _)| start)..];
         let attempt = |count: usize| {
-            let body = Fields::from_iter([(
-                "text".to_owned(),
-                text.chars().skip(offset).take(count).collect::<String>().into(),
-            )]);
-            let totals = Fields::from_iter([("characters".to_owned(), total.into())]);
-            self.finish(
-                body,
-                Page { next_offset: Some(offset + count).filter(|next| *next < total), totals, ..Page::default() },
-            )
+            let body = fields([("text", rest.chars().take(count).collect::<String>())]);
+            let next_offset = Some(offset + count).filter(|next| *next < total);
+            self.finish(body, Page { next_offset, totals: fields([("characters", total)]), ..Page::default() })
         };
-        largest((total - offset).clamp(1, self.cap), attempt).ok_or_else(too_large)
+        fitted((total - offset).min(self.room()).max(1), self.cap, attempt).ok_or_else(too_large)
+    }
+
+    /// The bytes that are left for the tool's own fields.
+    fn room(&self) -> usize {
+        self.cap.saturating_sub(size_within(&self.envelope.fields(), self.cap).unwrap_or(self.cap) + PAGE_BYTES)
+    }
+
+    /// Ever shorter lengths to cut a text to.
+    fn limits(&self) -> impl Iterator<Item = usize> + use<> {
+        std::iter::successors(Some(self.cap), |limit| Some(limit * 2 / 3).filter(|limit| *limit >= LEAST_LIMIT))
     }
 
     fn check_offset(&self, total: usize) -> Result<()> {
@@ -303,7 +181,7 @@ impl Pager<'_> {
         }
     }
 
-    fn finish(&self, mut body: Fields, mut page: Page) -> Option<Answer> {
+    fn finish(&self, mut body: Fields, mut page: Page) -> Result<Answer, usize> {
         let path = self.window.path.as_ref().map(|path| format!(", path={path}")).unwrap_or_default();
         let mut notes = Vec::new();
         match self.envelope {
@@ -316,7 +194,7 @@ impl Pager<'_> {
                 notes.extend(page.cut.first().map(|cut| {
                     format!(
                         "{} shortened: read one whole with fetch_result(result_id={id}, path={}).",
-                        crate::text::counted(page.cut.len(), "value"),
+                        counted(page.cut.len(), "value"),
                         cut.path
                     )
                 }));
@@ -330,8 +208,8 @@ impl Pager<'_> {
         (page.offset, page.next_offset) =
             (self.window.offset, page.next_offset.filter(|_| matches!(self.envelope, Envelope::Stored(_))));
         page.cut.truncate(CUTS_NAMED);
-        body.shift_insert(0, "page".to_owned(), serde_json::to_value(page).ok()?);
-        whole(&body, self.envelope, self.cap)
+        body.shift_insert(0, "page".to_owned(), serde_json::json!(page));
+        self.envelope.wrap(body, self.cap)
     }
 }
 
@@ -345,6 +223,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::store::ResultId;
 
     const CAP: usize = 2048;
 
@@ -385,6 +264,16 @@ mod tests {
             let rows: Vec<_> = cells.iter().enumerate().map(|(at, (cell, times))| json!([at, cell.repeat(*times)])).collect();
             let body = json!({"sql": "x".repeat(sql), "columns": ["N", "V"], "rows": rows, "truncated": false});
             prop_assert_eq!(read_all(&body, None, "rows"), json!(rows));
+        }
+    }
+
+    #[test]
+    fn a_page_is_nearly_full_whichever_form_is_the_larger() {
+        for cell in ["MART.FCT_ORDERS", &"|".repeat(40)] {
+            let body = fields([("nodes", vec![json!({"node": cell, "depth": 1}); 5000])]);
+            let answer = page(body, &stored(), &Window::default(), 32_768).unwrap();
+            let size = answer.text.len().max(Value::Object(answer.fields).to_string().len());
+            assert!((30_000..=32_768).contains(&size), "{cell}: {size}");
         }
     }
 

@@ -99,6 +99,10 @@ impl Ticket {
 
     /// The write's job is created under this id, and only once: that is what uses the token up.
     pub fn result_id(&self) -> ResultId {
-        ResultId::derived(&[b"write", self.token.as_bytes()])
+        Self::result_id_of(&self.token)
+    }
+
+    pub fn result_id_of(token: &str) -> ResultId {
+        ResultId::derived(&[b"write", token.as_bytes()])
     }
 }
