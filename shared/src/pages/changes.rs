@@ -5,9 +5,8 @@ use serde::Deserialize;
 
 use super::{
     Place,
-    checks::worst_first,
     fields::{Unshown, citation},
-    parts::{self, Tone, heads, section, table},
+    parts::{self, Tone, heads, section, table, worst_first},
 };
 use crate::{text::counted, tools::registry::Fields};
 

@@ -34,7 +34,7 @@ impl Tone {
         }
     }
 
-    pub fn of_verdict(verdict: &str) -> Self {
+    fn of_verdict(verdict: &str) -> Self {
         match verdict {
             "same" | "healthy" => Self::Good,
             "different" | "failing" => Self::Bad,
@@ -49,6 +49,12 @@ pub fn badge(tone: Tone, text: &str) -> Markup {
 
 pub fn verdict(verdict: &str) -> Markup {
     badge(Tone::of_verdict(verdict), &words(verdict))
+}
+
+/// A long list is cut, so what needs a look comes first.
+pub fn worst_first<T>(mut list: Vec<T>, verdict: impl Fn(&T) -> &str) -> Vec<T> {
+    list.sort_by_key(|item| (verdict(item) != "different", verdict(item) == "same"));
+    list
 }
 
 /// Good news about a part must not pass for good news about the whole.

@@ -9,7 +9,7 @@ use url::Url;
 
 use super::{Place, Visit, layout::Page, session::Session, via_issuer};
 use crate::{
-    config::{Key, Settings},
+    config::{Key, Settings, without_bearer},
     context::Services,
     error::{Error, Result},
 };
@@ -61,11 +61,12 @@ pub async fn submit(
         None
     } else {
         let token = field(visit.body, "token").unwrap_or_default();
-        let Some(caller) = settings.callers.identify(token.trim()) else {
+        let token = without_bearer(token.trim());
+        let Some(caller) = settings.callers.identify(token) else {
             return Ok(form(&settings, place, Some("This token is not accepted.")).reply(None));
         };
         *visitor = Some(caller.name.clone());
-        Some(Session::start(services.store(&settings)?, token.trim()).await?)
+        Some(Session::start(services.store(&settings)?, token).await?)
     };
     let is_https = address.is_some_and(|address| address.scheme() == "https");
     redirect(&place.link(), &[Session::cookie(session.as_ref(), is_https)])

@@ -1,6 +1,6 @@
 //! Finding the markers in a report. Whatever looks like one becomes a checked link, or the report is refused.
 
-use std::ops::Range;
+use std::{collections::HashSet, ops::Range};
 
 use pulldown_cmark::{Event, LinkType, Tag, TagEnd};
 
@@ -10,6 +10,7 @@ use crate::{store::ResultId, text::clip};
 /// A report's text with its markers read.
 pub struct Draft<'a> {
     text: &'a str,
+    line_ends: Vec<usize>,
     markers: Vec<(Range<usize>, ResultId)>,
     /// What the author must mend, besides any id that cannot be cited.
     pub faults: Vec<String>,
@@ -33,7 +34,8 @@ pub fn has_marker(text: &str) -> bool {
 
 impl<'a> Draft<'a> {
     pub fn read(text: &'a str) -> Self {
-        let mut draft = Self { text, markers: Vec::new(), faults: Vec::new() };
+        let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
+        let mut draft = Self { text, line_ends, markers: Vec::new(), faults: Vec::new() };
         let (mut prose, mut spans, mut depth) = (Vec::<Range<usize>>::new(), Vec::new(), 0);
         for (event, range) in parse(text).into_offset_iter() {
             match event {
@@ -59,11 +61,10 @@ impl<'a> Draft<'a> {
             };
             let marker = start..after + length + 2;
             // Agents often put a marker in backticks of its own.
-            let is_alone_in = |span: &&Range<usize>| {
-                span.contains(&start) && text[(*span).clone()].trim_matches('`').trim() == &text[marker.clone()]
-            };
-            let in_prose = prose.iter().any(|range| range.contains(&start)).then(|| marker.clone());
-            match (rest[..length].parse(), spans.iter().find(is_alone_in).cloned().or(in_prose)) {
+            let own_span = holding(&spans, start)
+                .filter(|span| text[span.clone()].trim_matches('`').trim() == &text[marker.clone()]);
+            let in_prose = holding(&prose, start).map(|_| marker.clone());
+            match (rest[..length].parse(), own_span.or(in_prose)) {
                 (Ok(id), Some(range)) => draft.markers.push((range, id)),
                 (Ok(_), None) => draft.fault(marker, "is inside code, a link or HTML. Move it into the text"),
                 (Err(_), _) => draft.fault(marker, "is not a result's marker. Copy `cite` from an answer"),
@@ -73,19 +74,14 @@ impl<'a> Draft<'a> {
     }
 
     fn fault(&mut self, range: Range<usize>, what: &str) {
-        let line = self.text[..range.start].matches('\n').count() + 1;
+        let line = self.line_ends.partition_point(|end| *end < range.start) + 1;
         self.faults.push(format!("Line {line}: {} {what}.", clip(&self.text[range], 80)));
     }
 
     /// Each cited result once, in order of first mention.
     pub fn cited(&self) -> Vec<ResultId> {
-        let mut cited = Vec::new();
-        for (_, id) in &self.markers {
-            if !cited.contains(id) {
-                cited.push(id.clone());
-            }
-        }
-        cited
+        let mut seen = HashSet::new();
+        self.markers.iter().map(|(_, id)| id).filter(|id| seen.insert(*id)).cloned().collect()
     }
 
     /// The text with each marker as a numbered link into `report`. It is read again, as a reader will see it.
@@ -118,6 +114,11 @@ impl<'a> Draft<'a> {
             Ok(linked)
         }
     }
+}
+
+/// `ranges` are in order, and apart.
+fn holding(ranges: &[Range<usize>], at: usize) -> Option<Range<usize>> {
+    ranges.get(ranges.partition_point(|range| range.end <= at)).filter(|range| range.contains(&at)).cloned()
 }
 
 fn leads_to_a_result(address: &str) -> bool {

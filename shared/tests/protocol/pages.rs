@@ -117,6 +117,7 @@ async fn signing_in_needs_a_good_token_from_our_own_page() {
     let link = server.a_result().await;
     let wrong = server.send("POST", &link, &[NO_TOKEN], "token=guess".to_owned()).await;
     assert_eq!((wrong.status.as_u16(), wrong.headers.get("set-cookie")), (401, None));
+    assert_eq!(server.send("POST", &link, &[NO_TOKEN], format!("token=Bearer+{TOKEN}+")).await.status, 303);
     for (header, status) in [
         (("sec-fetch-site", "cross-site"), 403),
         (("sec-fetch-site", "same-site"), 403),
