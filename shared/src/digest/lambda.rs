@@ -23,10 +23,10 @@ struct Schedule {
 #[tokio::main(flavor = "multi_thread", worker_threads = 2)]
 pub async fn run() -> Result<(), Error> {
     let (services, runtime) =
-        (&worker::lambda::start(Values::from_environment()).await, &worker::RuntimeLoop::default());
+        (&worker::function::start(Values::from_environment()).await, &worker::RuntimeLoop::default());
     let handle = async |event: LambdaEvent<Option<Schedule>>| {
         runtime.took_invocation();
-        let time_left = worker::lambda::time_left(&event).map(|left| left - TIME_TO_SEND.min(left / 2));
+        let time_left = worker::function::time_left(&event).map(|left| left - TIME_TO_SEND.min(left / 2));
         let options = Options {
             mode: event.payload.map(|schedule| schedule.mode).unwrap_or_default(),
             now: jiff::Timestamp::now(),

@@ -1,19 +1,16 @@
 //! The HTTP endpoint that the functions and `serve` share.
 
-use std::{convert::Infallible, sync::Arc};
+use std::sync::Arc;
 
-use bytes::Bytes;
 use http::{
-    HeaderValue, Method, Request, Response, StatusCode,
-    header::{ACCEPT, ALLOW, CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE},
+    HeaderValue, Method, Request, StatusCode,
+    header::{ACCEPT, CACHE_CONTROL},
     request::Parts,
 };
-use http_body::Body;
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited, combinators::UnsyncBoxBody};
+use http_body_util::{BodyExt, Full};
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
 };
-use serde::Deserialize;
 use serde_json::json;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -22,15 +19,13 @@ use super::{
     Server, address,
     admission::{self, Refused, refuse},
     cors,
+    reply::{self, Reply, no_content, refusal},
+    request::{RequestBody, accepts_sse, method_of, read, without_null_arguments},
     server::Admitted,
     stream::{self, KEEP_ALIVE},
     well_known,
 };
 use crate::{context::Services, pages, store::ResultId};
-
-const MAX_REQUEST_BYTES: usize = 1 << 20;
-
-pub type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Role {
@@ -74,11 +69,7 @@ impl Endpoint {
         Self { json: transport(true), sse: transport(false), services, role, loopback_only }
     }
 
-    pub async fn handle<B>(&self, request: Request<B>, request_id: Option<String>) -> Reply
-    where
-        B: Body,
-        B::Error: Into<Box<dyn std::error::Error + Send + Sync>>,
-    {
+    pub async fn handle(&self, request: Request<impl RequestBody>, request_id: Option<String>) -> Reply {
         let (started, mut seen) = (Instant::now(), Seen::default());
         let request_id = request_id.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
         let mut reply = self.route(request, &request_id, &mut seen).await.unwrap_or_else(refusal);
@@ -105,18 +96,19 @@ impl Endpoint {
         reply
     }
 
-    async fn route<B>(&self, request: Request<B>, request_id: &str, seen: &mut Seen) -> Result<Reply, Refused>
-    where
-        B: Body,
-        B::Error: Into<Box<dyn std::error::Error + Send + Sync>>,
-    {
+    async fn route(
+        &self,
+        request: Request<impl RequestBody>,
+        request_id: &str,
+        seen: &mut Seen,
+    ) -> Result<Reply, Refused> {
         let (arrived, (parts, body)) = (Instant::now(), request.into_parts());
         admission::check_edge(&self.services.settings, &parts.headers).await?;
         let path = parts.uri.path().trim_end_matches('/');
         let is_read = matches!(parts.method, Method::GET | Method::HEAD);
         // Before the Host is checked, since a probe may name any.
         if is_read && path == "/health" {
-            return Ok(json_reply(StatusCode::OK, &json!({"status": "ok"})));
+            return Ok(reply::json(StatusCode::OK, &json!({"status": "ok"})));
         }
         let settings = admission::settings(&self.services.settings).await?;
         admission::check_host(&settings, &parts.headers, self.loopback_only)?;
@@ -137,7 +129,7 @@ impl Endpoint {
             _ if is_read && path.starts_with(well_known::FOLDER) => {
                 let address = address::of(&parts.headers);
                 let document = well_known::document(&self.services.issuer, &settings, address.as_ref(), path).await;
-                document.map(|document| json_reply(StatusCode::OK, &document))
+                document.map(|document| reply::json(StatusCode::OK, &document))
             }
             _ => Err(refuse(StatusCode::NOT_FOUND, "Nothing is here. The MCP endpoint is /mcp.")),
         };
@@ -146,30 +138,19 @@ impl Endpoint {
         Ok(reply)
     }
 
-    async fn message<B>(
+    async fn message(
         &self,
         mut parts: Parts,
-        body: B,
+        body: impl RequestBody,
         arrived: Instant,
         request_id: &str,
         seen: &mut Seen,
-    ) -> Result<Reply, Refused>
-    where
-        B: Body,
-        B::Error: Into<Box<dyn std::error::Error + Send + Sync>>,
-    {
+    ) -> Result<Reply, Refused> {
         let caller = admission::identify(&self.services, &parts).await?;
         seen.caller = Some(caller.name.clone());
         let body = without_null_arguments(read(body).await?);
         seen.method = method_of(&body);
-        let accepts_sse = parts
-            .headers
-            .get_all(ACCEPT)
-            .iter()
-            .filter_map(|accept| accept.to_str().ok())
-            .flat_map(|accept| accept.split(','))
-            .any(is_sse);
-        let streams = self.role == Role::Streamed && accepts_sse && seen.method == Some("tools/call");
+        let streams = self.role == Role::Streamed && accepts_sse(&parts.headers) && seen.method == Some("tools/call");
         // rmcp refuses a caller that does not accept both.
         parts.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         let tool_started = CancellationToken::new();
@@ -197,86 +178,6 @@ impl Endpoint {
         let visit = pages::Visit { request, body, address, bearer };
         let (reply, visitor) = pages::serve(&self.services, visit).await;
         (seen.caller, seen.method) = (visitor, Some("page"));
-        Ok(reply.map(|html| Full::new(Bytes::from(html)).boxed_unsync()))
+        Ok(reply.map(reply::whole))
     }
-}
-
-async fn read<B>(body: B) -> Result<Bytes, Refused>
-where
-    B: Body,
-    B::Error: Into<Box<dyn std::error::Error + Send + Sync>>,
-{
-    match Limited::new(body, MAX_REQUEST_BYTES).collect().await {
-        Ok(body) => Ok(body.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => {
-            Err(refuse(StatusCode::PAYLOAD_TOO_LARGE, "A request may be 1 MB at most."))
-        }
-        Err(_) => Err(refuse(StatusCode::BAD_REQUEST, "The request's body broke off.")),
-    }
-}
-
-/// Go's clients write no arguments as null, which rmcp refuses.
-fn without_null_arguments(body: Bytes) -> Bytes {
-    // A call with no arguments is short.
-    let message = (body.len() < 2048).then(|| serde_json::from_slice::<serde_json::Value>(&body).ok()).flatten();
-    let Some(mut message) =
-        message.filter(|message| message["params"].get("arguments").is_some_and(serde_json::Value::is_null))
-    else {
-        return body;
-    };
-    message["params"]["arguments"] = json!({});
-    message.to_string().into()
-}
-
-fn is_sse(media_range: &str) -> bool {
-    let mut parts = media_range.split(';').map(str::trim);
-    let is_declined = |parameter: &str| parameter.strip_prefix("q=").is_some_and(|weight| weight.parse() == Ok(0.0));
-    parts.next().is_some_and(|kind| kind.eq_ignore_ascii_case("text/event-stream")) && !parts.any(is_declined)
-}
-
-/// Only a method that we know, since the log must not hold a caller's text.
-fn method_of(body: &[u8]) -> Option<&'static str> {
-    #[derive(Deserialize)]
-    struct Message {
-        method: String,
-    }
-    let method = serde_json::from_slice::<Message>(body).ok()?.method;
-    let known = [
-        "tools/call",
-        "tools/list",
-        "initialize",
-        "server/discover",
-        "prompts/list",
-        "prompts/get",
-        "ping",
-        "tasks/get",
-        "tasks/cancel",
-        "resources/read",
-        "notifications/initialized",
-    ];
-    known.into_iter().find(|known| *known == method)
-}
-
-fn json_reply(status: StatusCode, body: &serde_json::Value) -> Reply {
-    let mut reply = Response::new(Full::new(Bytes::from(body.to_string())).boxed_unsync());
-    *reply.status_mut() = status;
-    reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    reply
-}
-
-fn no_content() -> Reply {
-    let mut reply = Reply::default();
-    *reply.status_mut() = StatusCode::NO_CONTENT;
-    reply
-}
-
-fn refusal(Refused { status, message, challenge }: Refused) -> Reply {
-    let mut reply =
-        json_reply(status, &json!({"jsonrpc": "2.0", "id": null, "error": {"code": -32000, "message": message}}));
-    reply.headers_mut().extend(match status {
-        StatusCode::METHOD_NOT_ALLOWED => Some((ALLOW, HeaderValue::from_static("POST"))),
-        StatusCode::SERVICE_UNAVAILABLE => Some((RETRY_AFTER, HeaderValue::from_static("10"))),
-        _ => challenge.and_then(|challenge| Some((WWW_AUTHENTICATE, challenge.parse().ok()?))),
-    });
-    reply
 }

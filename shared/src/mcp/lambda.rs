@@ -2,22 +2,23 @@
 
 use std::convert::Infallible;
 
-use bytes::Bytes;
 use http::StatusCode;
-use http_body_util::{BodyExt, Full};
 pub use lambda_http::Error;
 use lambda_http::{Request, RequestExt, service_fn};
 
-use super::{Endpoint, Role, http::Reply};
+use super::{
+    Endpoint, Role,
+    reply::{Reply, whole},
+};
 use crate::{
     config::Values,
-    worker::{self, RuntimeLoop},
+    worker::{RuntimeLoop, function},
 };
 
 /// The whole of a function's `main`.
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(role: Role) -> Result<(), Error> {
-    let services = worker::lambda::start(Values::from_environment()).await;
+    let services = function::start(Values::from_environment()).await;
     // Functions see their own host name, never the public one.
     let endpoint = &Endpoint::new(services, role, false);
     let runtime = &RuntimeLoop::default();
@@ -36,9 +37,5 @@ pub async fn run(role: Role) -> Result<(), Error> {
 
 /// A streamed reply with no body has been seen to hang behind CloudFront.
 fn never_empty(reply: Reply) -> Reply {
-    if reply.status() == StatusCode::ACCEPTED {
-        reply.map(|_| Full::new(Bytes::from_static(b"\n")).boxed_unsync())
-    } else {
-        reply
-    }
+    if reply.status() == StatusCode::ACCEPTED { reply.map(|_| whole("\n")) } else { reply }
 }

@@ -7,6 +7,8 @@ mod cors;
 mod http;
 pub mod lambda;
 mod prompts;
+mod reply;
+mod request;
 mod resources;
 mod server;
 mod stream;

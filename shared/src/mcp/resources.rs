@@ -17,6 +17,7 @@ use crate::{
     error::{Error, ErrorKind, Gaps, Result},
     lineage::Graph,
     scope::Scope,
+    tools::registry::fields,
 };
 
 const RESULTS: &str = "plumbline://results/";
@@ -90,11 +91,8 @@ async fn result(
     id: &str,
     parameters: Parameters,
 ) -> Result<Vec<(&'static str, String)>> {
-    let mut arguments = json!({"result_id": id});
-    for (name, value) in parameters.into_iter().filter(|(name, _)| name == "offset" || name == "path") {
-        arguments[name] = value.into();
-    }
-    let answer = fetch(services, origin, arguments).await?;
+    let window = ["offset", "path"].into_iter().filter_map(|name| Some((name, parameters.get(name)?.as_str())));
+    let answer = fetch(services, origin, id, fields(window)).await?;
     Ok(vec![(JSON, Value::Object(answer.fields).to_string()), ("text/markdown", answer.text)])
 }
 
@@ -102,27 +100,34 @@ async fn of_planning(services: &Arc<Services>, origin: Origin, path: &str, param
     let cx = Context::for_call(services, origin).await?;
     match (cx.settings.offers(Toolset::Nodes), path.strip_prefix(PLANS)) {
         (true, Some(id)) => serde_json::to_value(cx.in_time(plan::stored(&cx, id)).await?).map_err(Error::internal),
+        // A resource cannot go on as a job.
         (true, None) if path == NODE_TYPES => {
-            let given = |name: &str| parameters.get(name).map(String::as_str).filter(|value| !value.is_empty());
-            let (environment, workspace) = (given("environment"), given("workspace"));
-            let (scope, graph, mut not_checked) =
-                match cx.within(1.0, Scope::resolve(&cx, environment, workspace, false)).await {
-                    Ok(scope) => (Some(scope.name()), scope.graph(&cx).await?, Gaps::default()),
-                    // It is listed, so it must open even where there is no account or no default environment.
-                    Err(error)
-                        if environment.or(workspace).is_none()
-                            && matches!(error.kind, ErrorKind::NotConfigured | ErrorKind::BadInput) =>
-                    {
-                        let mut gaps = Gaps::default();
-                        gaps.add("The types that nodes have", error);
-                        (None, Arc::new(Graph::new(Listing { items: Vec::new(), gaps: Gaps::default() })), gaps)
-                    }
-                    Err(error) => return Err(error),
-                };
-            let (types, unread) = node_types::known(&cx, &graph).await;
-            not_checked.append(unread);
-            Ok(json!({"read": scope, "node_types": types, "not_checked": not_checked}))
+            tokio::time::timeout_at(cx.reply_by, types_of(&cx, &parameters)).await.unwrap_or_else(|_| {
+                Err(ErrorKind::OutOfTime.because(
+                    "Coalesce did not list the nodes in time. Call search_nodes there, which waits for them, and then read this again.",
+                ))
+            })
         }
         _ => Err(ErrorKind::NotFound.because("There is no such resource. resources/templates/list has their forms.")),
     }
+}
+
+async fn types_of(cx: &Context, parameters: &Parameters) -> Result<Value> {
+    let given = |name: &str| parameters.get(name).map(String::as_str).filter(|value| !value.is_empty());
+    let (environment, workspace, mut not_checked) = (given("environment"), given("workspace"), Gaps::default());
+    let (scope, graph) = match Scope::resolve(cx, environment, workspace, false).await {
+        Ok(scope) => (Some(scope.name()), scope.graph(cx).await?),
+        // It is listed, so it must open even where there is no account or no default environment.
+        Err(error)
+            if environment.or(workspace).is_none()
+                && matches!(error.kind, ErrorKind::NotConfigured | ErrorKind::BadInput) =>
+        {
+            not_checked.add("The types that nodes have", error);
+            (None, Arc::new(Graph::new(Listing { items: Vec::new(), gaps: Gaps::default() })))
+        }
+        Err(error) => return Err(error),
+    };
+    let (types, unread) = node_types::known(cx, &graph).await;
+    not_checked.append(unread);
+    Ok(json!({"read": scope, "node_types": types, "not_checked": not_checked}))
 }

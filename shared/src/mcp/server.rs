@@ -21,7 +21,10 @@ use crate::{
     config::Caller,
     context::{Origin, Services},
     error::{Error, ErrorKind},
-    tools::registry::{self, Answer, Entry},
+    tools::{
+        FETCH_RESULT,
+        registry::{self, Answer, Entry},
+    },
 };
 
 const LIST_LIFETIME_MS: u64 = 300_000;
@@ -174,8 +177,8 @@ impl ServerHandler for Server {
             answer = self.call(&request, origin, &context, false).await;
         }
         // A caller of fetch_result already has the job in hand.
-        let takes_tasks = request.name != "fetch_result"
-            && context.client_capabilities().is_some_and(|client| client.supports_tasks());
+        let takes_tasks =
+            request.name != FETCH_RESULT && context.client_capabilities().is_some_and(|client| client.supports_tasks());
         Ok(match answer.as_ref().ok().and_then(|answer| answer.running.as_ref()).filter(|_| takes_tasks) {
             Some(id) => CallToolResponse::Task(tasks::created(&self.services, id).await?),
             None => tool_result(answer).into(),

@@ -16,7 +16,7 @@ use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
 use tokio_util::sync::CancellationToken;
 
-use super::http::Reply;
+use super::reply::Reply;
 
 pub const KEEP_ALIVE: Duration = Duration::from_secs(5);
 const COMMENT: Bytes = Bytes::from_static(b":\n\n");

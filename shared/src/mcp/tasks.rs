@@ -7,7 +7,7 @@ use rmcp::{
     ErrorData,
     model::{CreateTaskResult, DetailedTask, GetTaskResult, Task, TaskPayload, TaskStatus},
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::server::{protocol_error, tool_result};
 use crate::{
@@ -15,7 +15,10 @@ use crate::{
     error::{Error, Result},
     jobs,
     store::{Outcome, ResultId},
-    tools::registry::{self, Answer},
+    tools::{
+        FETCH_RESULT,
+        registry::{self, Answer, Fields, fields},
+    },
 };
 
 const POLL_MS: u64 = 1000;
@@ -32,9 +35,10 @@ async fn task(cx: &Context, id: &ResultId) -> Result<Task> {
     Ok(working(id, job.created_at, store.retention))
 }
 
-pub async fn fetch(services: &Arc<Services>, origin: Origin, mut arguments: Value) -> Result<Answer> {
-    arguments["no_wait"] = true.into();
-    registry::call(services, origin, "fetch_result", arguments.as_object().cloned().unwrap_or_default()).await
+/// `fetch_result`, with no wait.
+pub async fn fetch(services: &Arc<Services>, origin: Origin, id: &str, mut arguments: Fields) -> Result<Answer> {
+    arguments.extend(fields([("result_id", Value::from(id)), ("no_wait", true.into())]));
+    registry::call(services, origin, FETCH_RESULT, arguments).await
 }
 
 /// The job's outcome, which tells its own failure from a failure to fetch it.
@@ -48,10 +52,10 @@ pub async fn created(services: &Services, id: &ResultId) -> Result<CreateTaskRes
     Ok(CreateTaskResult::new(working(id, Timestamp::now(), retention)))
 }
 
-pub async fn get(services: &Arc<Services>, origin: Origin, id: &str) -> Result<GetTaskResult, ErrorData> {
+pub async fn get(services: &Arc<Services>, origin: Origin, task_id: &str) -> Result<GetTaskResult, ErrorData> {
     let detailed = async {
-        let (id, cx) = (id.parse::<ResultId>()?, Context::for_call(services, origin.clone()).await?);
-        let (task, answer) = tokio::join!(task(&cx, &id), fetch(services, origin, json!({"result_id": id})));
+        let (id, cx) = (task_id.parse::<ResultId>()?, Context::for_call(services, origin.clone()).await?);
+        let (task, answer) = tokio::join!(task(&cx, &id), fetch(services, origin, task_id, Fields::new()));
         let task = task?;
         let answer = match answer {
             Ok(answer) if answer.running.is_some() => {
@@ -77,10 +81,10 @@ pub async fn get(services: &Arc<Services>, origin: Origin, id: &str) -> Result<G
     detailed.await.map(GetTaskResult::new).map_err(protocol_error)
 }
 
-pub async fn cancel(services: &Arc<Services>, origin: Origin, id: &str) -> Result<(), ErrorData> {
-    let id: ResultId = id.parse().map_err(protocol_error)?;
+pub async fn cancel(services: &Arc<Services>, origin: Origin, task_id: &str) -> Result<(), ErrorData> {
+    let id: ResultId = task_id.parse().map_err(protocol_error)?;
     let cx = Context::for_call(services, origin.clone()).await.map_err(protocol_error)?;
-    match fetch(services, origin, json!({"result_id": id, "cancel": true})).await {
+    match fetch(services, origin, task_id, fields([("cancel", true)])).await {
         Ok(_) => Ok(()),
         Err(error) => ended(&cx, &id, &error).await.map(drop).map_err(protocol_error),
     }

@@ -1,20 +1,18 @@
-//! The worker as a Lambda function, and the start that every function shares.
+//! The worker as a Lambda function.
 
-use std::{
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+use std::time::Duration;
 
 pub use lambda_http::Error;
 use lambda_http::{LambdaEvent, lambda_runtime, service_fn};
 use serde::{Deserialize, Serialize};
 
-use super::RuntimeLoop;
+use super::{
+    RuntimeLoop,
+    function::{start, time_left},
+};
 use crate::{
     config::{Key, Values},
-    context::Services,
-    error::ErrorKind,
-    jobs, logging,
+    jobs,
     store::ResultId,
 };
 
@@ -25,27 +23,6 @@ const TIME_TO_RECORD: Duration = Duration::from_secs(30);
 #[derive(Serialize, Deserialize)]
 pub(super) struct Delivery {
     pub result_id: ResultId,
-}
-
-/// Ends the process if a setting is wrong, which Lambda reports as a failed start.
-pub async fn start(environment: Values) -> Arc<Services> {
-    logging::init();
-    let services = super::services(environment);
-    match services.settings.current().await {
-        Err(error) if error.kind == ErrorKind::BadSetting => {
-            tracing::error!(fault = error.message, "settings cannot be read");
-            std::process::exit(1);
-        }
-        // Secrets Manager may be back by the first request.
-        Err(_) => {}
-        Ok(settings) => settings.warn_of_faults(),
-    }
-    services
-}
-
-/// None under the emulator, whose deadline is always in 1970.
-pub fn time_left<T>(event: &LambdaEvent<T>) -> Option<Duration> {
-    event.context.deadline().duration_since(SystemTime::now()).ok()
 }
 
 /// The whole of the worker's `main`. It has a second thread for heartbeats.

@@ -1,5 +1,6 @@
 //! Runs jobs: in the worker function when deployed, and otherwise in the process that took the call.
 
+pub(crate) mod function;
 mod invoke;
 pub mod lambda;
 mod runtime_loop;
@@ -7,7 +8,7 @@ mod runtime_loop;
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::{FutureExt, TryFutureExt};
-pub use runtime_loop::RuntimeLoop;
+pub(crate) use runtime_loop::RuntimeLoop;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -113,9 +114,7 @@ async fn work(cx: &Context, work: &Work) -> Result<Outcome> {
         Work::Call { tool, arguments } => registry::replay(cx, tool, arguments.clone()).await,
         Work::Preview { tool, arguments, .. } => registry::replay(cx, tool, arguments.open(&cx.settings)?).await,
         Work::Write { tool, arguments } => registry::write(cx, tool, arguments.open(&cx.settings)?).await,
-        Work::Follow { run_id } => {
-            registry::replay(cx, work.name(), [("run_id".to_owned(), (*run_id).into())].into_iter().collect()).await
-        }
+        Work::Follow { run_id } => registry::replay(cx, work.name(), registry::fields([("run_id", *run_id)])).await,
         Work::Index { environment } => {
             crate::scope::Scope::with_id(cx, &crate::coalesce::Id(environment.clone())).await?.graph(cx).await?;
             Ok(Outcome::Complete(registry::Fields::new()))

@@ -246,3 +246,11 @@ async fn the_list_function_runs_no_tool() {
 async fn null_arguments_are_no_arguments() {
     assert_eq!(Server::demo().await.ok("list_environments", serde_json::Value::Null).await["status"], "complete");
 }
+
+#[tokio::test]
+async fn a_resource_that_needs_a_slow_list_of_nodes_keeps_to_the_wait() {
+    let server = Server::on(sandbox::World::empty()).await.with(&[("PLUMBLINE_WAIT_SECONDS", "1")]);
+    server.fault("/nodes", None, sandbox::FaultKind::Delay(60_000));
+    let reply = server.rpc("resources/read", json!({"uri": "plumbline://node-types"})).await;
+    assert_has(&reply["error"]["message"], "did not list the nodes in time");
+}
