@@ -5,7 +5,6 @@ use std::{collections::HashMap, time::Duration};
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{
@@ -15,11 +14,16 @@ use super::{
     place::Place,
 };
 use crate::{
+    causes::Cause,
+    coalesce::Id,
     context::Context,
     health::{Health, Trouble},
     jobs::Journal,
     store::{Outcome, ResultId},
-    tools::{DEFAULT_HEALTH_DAYS, registry},
+    tools::{
+        DEFAULT_HEALTH_DAYS,
+        registry::{self, fields},
+    },
 };
 
 const MAX_DIAGNOSES: usize = 30;
@@ -29,16 +33,16 @@ const AT_ONCE: usize = 3;
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Call {
     Run(u64),
-    DynamicTable { environment: String, node: String },
-    Health { environment: String },
+    DynamicTable { environment: Id, node: String },
+    Health { environment: Id },
 }
 
 impl Call {
     fn of(incident: &Incident) -> Option<Self> {
-        let environment = incident.environment_id.0.clone();
+        let environment = incident.environment_id.clone();
         match (&incident.subject, incident.trouble) {
-            (Subject::Condition(subject), Some(Trouble::DynamicTableFailed)) => {
-                Some(Self::DynamicTable { environment, node: subject.strip_prefix("node ")?.to_owned() })
+            (Subject::Condition(_), Some(Trouble::DynamicTableFailed)) => {
+                Some(Self::DynamicTable { environment, node: incident.subject.node_id()?.to_owned() })
             }
             (Subject::Condition(_), trouble) if trouble != Some(Trouble::FailedJob) => {
                 Some(Self::Health { environment })
@@ -66,14 +70,22 @@ struct Link {
 #[serde(default)]
 struct Found {
     node: Option<String>,
+    location: Option<String>,
     column: Option<String>,
     origins: Vec<String>,
     bad_rows: Option<u64>,
     warning: Option<String>,
 }
 
+struct Made {
+    result_id: ResultId,
+    told: Told,
+    /// False when time ran out first.
+    is_whole: bool,
+}
+
 pub struct Diagnoses {
-    made: HashMap<Call, (ResultId, Told, bool)>,
+    made: HashMap<Call, Made>,
     now: Timestamp,
     coalesce: Option<url::Url>,
     /// An older result may expire before anyone opens it.
@@ -92,7 +104,7 @@ impl Diagnoses {
             .collect();
         wanted.retain(|incident| {
             (mode == Mode::Full || incident.state != State::StillFailing)
-                && seen.environments.iter().any(|observed| observed.survey.environment.id == incident.environment_id)
+                && seen.environment(&incident.environment_id).is_some()
         });
         wanted.sort_by_key(|incident| incident.rank());
         let mut calls = Vec::new();
@@ -114,7 +126,7 @@ impl Diagnoses {
     pub fn apply(&self, place: &mut Place, seen: &Observations) {
         for incident in place.incidents.iter_mut().filter(|incident| !self.is_current(incident)) {
             let made = Call::of(incident).and_then(|call| self.made.get(&call));
-            let given = made.and_then(|(_, told, _)| told.run.link.as_ref()?.parse::<url::Url>().ok());
+            let given = made.and_then(|made| made.told.run.link.as_ref()?.parse::<url::Url>().ok());
             // Only Coalesce's own address is ever a link.
             let is_own = |link: &url::Url| {
                 self.coalesce.as_ref().is_some_and(|base| base.origin() == link.origin())
@@ -123,23 +135,29 @@ impl Diagnoses {
             };
             let page = incident.runs.last().map(|run| format!("runs/{run}")).unwrap_or_default();
             incident.link = given.filter(is_own).or_else(|| self.coalesce.as_ref()?.join(&page).ok()).map(String::from);
-            let Some((result_id, told, is_whole)) = made else {
+            let Some(Made { result_id, told, is_whole }) = made else {
                 incident.diagnosis.take_if(|found| found.at <= self.oldest_kept);
                 continue;
             };
-            let is_test = incident.cause == Some(crate::causes::Cause::TestFailed);
+            let is_test = incident.cause == Some(Cause::TestFailed);
+            let node = seen.node_of(incident);
+            // Two locations can each have a node of this name.
+            let is_elsewhere =
+                |found: &Found| node.zip(found.location.as_ref()).is_some_and(|(node, at)| node.location != *at);
             let found = told
                 .failed_tests
                 .iter()
                 .filter(|found| is_test && found.bad_rows.is_some())
                 .chain(&told.failures)
-                .find(|found| found.node == incident.node);
+                .find(|found| found.node == incident.node && !is_elsewhere(found));
             incident.diagnosis = Some(Diagnosed {
                 result_id: result_id.clone(),
                 at: self.now,
                 is_whole: *is_whole,
                 // A name that only the error gives may be data.
-                column: found.and_then(|found| found.column.clone()).filter(|column| seen.has_column(incident, column)),
+                column: found
+                    .and_then(|found| found.column.clone())
+                    .filter(|column| node.is_some_and(|node| node.columns.iter().any(|own| own.name == *column))),
                 origins: found.map(|found| found.origins.clone()).unwrap_or_default(),
                 bad_rows: found.and_then(|found| found.bad_rows),
                 emptied_table: found.is_some_and(|found| found.warning.is_some()) && incident.trouble.is_none(),
@@ -148,29 +166,24 @@ impl Diagnoses {
     }
 }
 
-/// The stored result's id, what it tells, and whether it was finished.
-async fn make(digest: &Context, seen: &Observations, call: Call) -> Option<(ResultId, Told, bool)> {
+async fn make(digest: &Context, seen: &Observations, call: Call) -> Option<Made> {
     let left = Some(digest.deadline.saturating_duration_since(Instant::now()))
         .filter(|left| *left > Duration::from_millis(100))?;
     // Its own deadline is later, so that running out is seen here and not taken for a finished diagnosis.
     let cx = Context::for_job(&digest.services, digest.origin.clone(), Journal::new(ResultId::random()), left * 4)
         .await
         .ok()?;
-    let investigate = async |arguments: Value| {
-        registry::replay(&cx, "investigate_failure", arguments.as_object().cloned().unwrap_or_default()).await
-    };
+    let tool = if matches!(call, Call::Health { .. }) { "get_environment_health" } else { "investigate_failure" };
     let work = async {
-        match &call {
-            Call::Run(id) => investigate(json!({"run_id": id})).await.ok(),
-            Call::DynamicTable { environment, node } => {
-                investigate(json!({"environment": environment, "node": node})).await.ok()
-            }
+        let arguments = match &call {
+            Call::Run(id) => fields([("run_id", *id)]),
+            Call::DynamicTable { environment, node } => fields([("environment", &**environment), ("node", node)]),
             Call::Health { environment } => {
-                let observed =
-                    seen.environments.iter().find(|observed| *observed.survey.environment.id == **environment)?;
-                Outcome::complete(&Health::of(&cx, &observed.survey, DEFAULT_HEALTH_DAYS).await).ok()
+                let survey = &seen.environment(environment)?.survey;
+                return registry::outcome_of(&Health::of(&cx, survey, DEFAULT_HEALTH_DAYS).await).ok();
             }
-        }
+        };
+        registry::replay(&cx, tool, arguments).await.ok()
     };
     let finished = tokio::time::timeout(left, work).await;
     cx.settle(Instant::now() + Duration::from_secs(3)).await;
@@ -178,11 +191,8 @@ async fn make(digest: &Context, seen: &Observations, call: Call) -> Option<(Resu
     let outcome = finished.unwrap_or_else(|_| {
         Some(cx.journal.notes().findings).filter(|findings| !findings.is_empty()).map(Outcome::Complete)
     })?;
-    let (id, tool) = (
-        cx.journal.result_id.clone(),
-        if matches!(call, Call::Health { .. }) { "get_environment_health" } else { "investigate_failure" },
-    );
-    cx.store().ok()?.finish(&id, tool, &outcome).await.ok()?;
+    let result_id = cx.journal.result_id.clone();
+    cx.store().ok()?.finish(&result_id, tool, &outcome).await.ok()?;
     let Outcome::Complete(fields) = outcome else { return None };
-    Some((id, serde_json::from_value(fields.into()).unwrap_or_default(), is_whole))
+    Some(Made { result_id, told: serde_json::from_value(fields.into()).unwrap_or_default(), is_whole })
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     causes::{Cause, Classified, Place, advice},
-    coalesce::{Id, Run},
+    coalesce::{Environment, Id, Run},
     health::{Problem, Trouble},
     store::ResultId,
 };
@@ -32,6 +32,16 @@ pub enum Subject {
     Work(String),
     /// Ends when a health check finds it sound.
     Condition(String),
+}
+
+impl Subject {
+    pub fn node_id(&self) -> Option<&str> {
+        match self {
+            Self::Node(id) | Self::Deploy(Some(id)) => Some(id),
+            Self::Condition(subject) => subject.strip_prefix("node "),
+            Self::Deploy(None) | Self::Work(_) => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -71,12 +81,7 @@ pub struct Diagnosed {
 }
 
 impl Incident {
-    pub fn new(
-        environment: &crate::coalesce::Environment,
-        subject: Subject,
-        cause: Option<Cause>,
-        since: Timestamp,
-    ) -> Self {
+    pub fn new(environment: &Environment, subject: Subject, cause: Option<Cause>, since: Timestamp) -> Self {
         Self {
             environment: environment.name.clone(),
             environment_id: environment.id.clone(),

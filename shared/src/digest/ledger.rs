@@ -16,66 +16,55 @@ use crate::{
 
 pub struct Ledger<'a> {
     observed: &'a Observed,
-    /// Each with the state that it takes unless it recovers.
-    incidents: HashMap<Subject, Vec<(Incident, State)>>,
+    entries: HashMap<Subject, Vec<Entry<'a>>>,
+}
+
+struct Entry<'a> {
+    incident: Incident,
+    /// The state that it takes unless it recovers.
+    open_state: State,
+    /// The last of the runs added here in which its node failed.
+    failed_in: Option<&'a Digest>,
+}
+
+impl Entry<'_> {
+    fn new(incident: Incident, open_state: State) -> Self {
+        Self { incident, open_state, failed_in: None }
+    }
 }
 
 impl<'a> Ledger<'a> {
     pub fn new(observed: &'a Observed, open: Vec<Incident>) -> Self {
-        let mut incidents = HashMap::<_, Vec<_>>::new();
-        open.into_iter().for_each(|incident| {
-            incidents.entry(incident.subject.clone()).or_default().push((incident, State::StillFailing))
-        });
-        Self { observed, incidents }
+        let mut entries = HashMap::<_, Vec<_>>::new();
+        for incident in open {
+            entries.entry(incident.subject.clone()).or_default().push(Entry::new(incident, State::StillFailing));
+        }
+        Self { observed, entries }
     }
 
-    fn fail(&mut self, subject: Subject, cause: Cause, digest: &Digest, ended: Option<&Ended>) {
+    fn fail(&mut self, subject: Subject, cause: Cause, digest: &'a Digest, ended: Option<&Ended>) {
         let (survey, run) = (&self.observed.survey, &digest.run);
-        let blocks =
-            survey.graph.as_ref().zip(if let Subject::Node(id) = &subject { Some(id) } else { None }).and_then(
-                |(graph, id)| {
-                    let below = graph.reach(
-                        &[graph.with_id(id)?],
-                        Direction::Downstream,
-                        if ended?.state == outcome::State::Failed { usize::MAX } else { 0 },
-                    );
-                    Some(
-                        below
-                            .iter()
-                            .filter(|(at, _)| {
-                                digest
-                                    .nodes
-                                    .get(&graph.nodes[*at].id)
-                                    .is_none_or(|ended| ended.state != outcome::State::Succeeded)
-                            })
-                            .count(),
-                    )
-                },
-            );
-        let known = self.incidents.entry(subject.clone()).or_default();
-        let at = known.iter().position(|(incident, _)| incident.cause == Some(cause)).unwrap_or_else(|| {
-            known.push((
-                Incident::new(&survey.environment, subject, Some(cause), run.run_start_time.unwrap_or(survey.now)),
-                State::New,
-            ));
+        let known = self.entries.entry(subject.clone()).or_default();
+        let at = known.iter().position(|entry| entry.incident.cause == Some(cause)).unwrap_or_else(|| {
+            let since = run.run_start_time.unwrap_or(survey.now);
+            known.push(Entry::new(Incident::new(&survey.environment, subject, Some(cause), since), State::New));
             known.len() - 1
         });
-        let (incident, open_state) = &mut known[at];
+        let Entry { incident, open_state, failed_in } = &mut known[at];
         incident.repeat(run);
-        (incident.state, incident.node, incident.job) = (
-            *open_state,
-            ended.map(|ended| ended.name.clone()),
-            (!run.is_deploy()).then(|| survey.job_names.work_of(run)),
-        );
+        incident.state = *open_state;
+        incident.node = ended.map(|ended| ended.name.clone());
+        incident.job = (!run.is_deploy()).then(|| survey.job_names.work_of(run));
         incident.tests =
             ended.filter(|_| cause == Cause::TestFailed).map(|ended| ended.failed_tests.clone()).unwrap_or_default();
-        // A run that reached no node blocks all that it was to build.
-        incident.blocks = blocks.or(run.nodes_in_run().filter(|_| ended.is_none()));
+        // A run that reached no node blocks all that it was to build. For a node, `finish` counts.
+        incident.blocks = run.nodes_in_run().filter(|_| ended.is_none());
+        *failed_in = ended.map(|_| digest);
     }
 
     /// Only a run after the last failure is a recovery: a run that was pending may be older, and runs overlap.
     fn recover(&mut self, run: &Run, subject: &Subject, is_mended: impl Fn(&Incident) -> bool) {
-        let known = self.incidents.get_mut(subject).into_iter().flatten().map(|(incident, _)| incident);
+        let known = self.entries.get_mut(subject).into_iter().flatten().map(|entry| &mut entry.incident);
         known
             .filter(|incident| {
                 incident.runs.last() < Some(&run.id)
@@ -85,7 +74,7 @@ impl<'a> Ledger<'a> {
             .for_each(|incident| incident.state = State::Recovered);
     }
 
-    pub fn add_run(&mut self, digest: &Digest) {
+    pub fn add_run(&mut self, digest: &'a Digest) {
         let run = &digest.run;
         let subject = |id: Option<&Id>| match id {
             _ if run.is_deploy() => Subject::Deploy(id.cloned()),
@@ -106,14 +95,12 @@ impl<'a> Ledger<'a> {
         }
         if run.failed() && digest.nodes.values().all(|ended| ended.cause.is_none()) {
             self.fail(subject(None), self.observed.causes.get(&run.id).copied().unwrap_or(Cause::Other), digest, None);
+        } else if run.completed() && run.is_deploy() {
+            let deploys: Vec<_> =
+                self.entries.keys().filter(|known| matches!(known, Subject::Deploy(_))).cloned().collect();
+            deploys.iter().for_each(|deploy| self.recover(run, deploy, |_| true));
         } else if run.completed() {
-            let ended: Vec<_> = self
-                .incidents
-                .keys()
-                .filter(|known| matches!(known, Subject::Deploy(_)) && run.is_deploy() || **known == subject(None))
-                .cloned()
-                .collect();
-            ended.iter().for_each(|known| self.recover(run, known, |_| true));
+            self.recover(run, &subject(None), |_| true);
         }
     }
 
@@ -121,18 +108,17 @@ impl<'a> Ledger<'a> {
         let survey = &self.observed.survey;
         for problem in &survey.findings.problems {
             let subject = Subject::Condition(problem.subject.clone());
-            let known = self
-                .incidents
-                .entry(subject.clone())
-                .or_insert_with(|| vec![(Incident::new(&survey.environment, subject, None, survey.now), State::New)]);
-            known[0].0.observe(problem);
+            let known = self.entries.entry(subject.clone()).or_insert_with(|| {
+                vec![Entry::new(Incident::new(&survey.environment, subject, None, survey.now), State::New)]
+            });
+            known[0].incident.observe(problem);
         }
-        for (incident, _) in self.incidents.values_mut().flatten() {
+        for Entry { incident, .. } in self.entries.values_mut().flatten() {
             let Subject::Condition(subject) = &incident.subject else { continue };
             let has_started = subject.strip_prefix("schedule ").is_some_and(|work| {
                 survey.runs.iter().any(|run| run.run_start_time >= Some(incident.since) && run.work() == work)
             });
-            if survey.findings.sound.contains(subject) || (has_started && !is_found(survey, subject)) {
+            if survey.findings.sound.contains(subject) || (has_started && !self.observed.has_problem(subject)) {
                 incident.state = State::Recovered;
             }
         }
@@ -140,29 +126,38 @@ impl<'a> Ledger<'a> {
 
     /// Each incident, with the reason if it can never recover and is to be dropped.
     pub fn finish(self) -> impl Iterator<Item = (Incident, Option<&'static str>)> {
-        let survey = &self.observed.survey;
+        let (observed, survey) = (self.observed, &self.observed.survey);
         // A hung run that failed, or a failed one that has now been read, goes on as its failures.
         let is_superseded = |incident: &Incident| match &incident.subject {
-            Subject::Condition(subject) if !is_found(survey, subject) => {
+            Subject::Condition(subject) if !observed.has_problem(subject) => {
                 subject.starts_with(UNREAD)
                     || survey.runs.iter().any(|run| run.failed() && incident.runs.contains(&run.id))
             }
             _ => false,
         };
-        let kept = self.incidents.into_values().flatten().filter(move |(incident, _)| !is_superseded(incident));
-        kept.map(|(incident, _)| {
-            let why = why_dropped(survey, &incident).filter(|_| incident.state == State::StillFailing);
+        let kept = self.entries.into_values().flatten().filter(move |entry| !is_superseded(&entry.incident));
+        kept.map(|Entry { mut incident, failed_in, .. }| {
+            if let (Subject::Node(id), Some(digest)) = (&incident.subject, failed_in) {
+                incident.blocks = blocked_by(survey, id, digest);
+            }
+            let why = why_dropped(observed, &incident).filter(|_| incident.state == State::StillFailing);
             (incident, why)
         })
     }
 }
 
-fn is_found(survey: &Survey, subject: &str) -> bool {
-    survey.findings.problems.iter().any(|problem| problem.subject == subject)
+/// How many nodes below this one the run did not build. A node that only failed a test blocks none.
+fn blocked_by(survey: &Survey, id: &Id, digest: &Digest) -> Option<usize> {
+    let graph = survey.graph.as_ref()?;
+    let state_of = |id: &Id| digest.nodes.get(id).map(|ended| ended.state);
+    let depth = if state_of(id)? == outcome::State::Failed { usize::MAX } else { 0 };
+    let below = graph.reach(&[graph.with_id(id)?], Direction::Downstream, depth);
+    Some(below.iter().filter(|(at, _)| state_of(&graph.nodes[*at].id) != Some(outcome::State::Succeeded)).count())
 }
 
-fn why_dropped(survey: &Survey, incident: &Incident) -> Option<&'static str> {
+fn why_dropped(observed: &Observed, incident: &Incident) -> Option<&'static str> {
     const GONE: &str = "Its node is no longer in the environment.";
+    let survey = &observed.survey;
     let graph = survey.graph.as_ref().filter(|graph| graph.gaps.is_empty() && !graph.nodes.is_empty());
     let is_gone = |id: &str| graph.is_some_and(|graph| graph.with_id(id).is_none());
     match &incident.subject {
@@ -171,7 +166,7 @@ fn why_dropped(survey: &Survey, incident: &Incident) -> Option<&'static str> {
                 |run: &Run| run.is_deploy() && run.completed() && incident.runs.last() < Some(&run.id);
             (is_gone(id) && survey.runs.iter().any(is_later_deploy)).then_some(GONE)
         }
-        Subject::Condition(subject) if is_found(survey, subject) => None,
+        Subject::Condition(subject) if observed.has_problem(subject) => None,
         Subject::Condition(subject) if survey.findings.unwatched.contains(subject) => {
             Some("The settings now leave it out.")
         }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     causes::{Cause, classify},
-    coalesce::{Environment, Run},
+    coalesce::{Environment, Id, Node, Run},
     config::{DigestSettings, Key},
     context::Context,
     error::{ErrorKind, Result},
@@ -33,6 +33,12 @@ pub struct Observed {
     has_read_every_run: bool,
 }
 
+impl Observed {
+    pub fn has_problem(&self, subject: &str) -> bool {
+        self.survey.findings.problems.iter().any(|problem| problem.subject == subject)
+    }
+}
+
 pub struct Observations {
     pub now: Timestamp,
     pub environments: Vec<Observed>,
@@ -45,22 +51,23 @@ impl Observations {
         self.blind.iter().all(|blind| !blind.is_coalesce)
     }
 
+    pub fn environment(&self, id: &Id) -> Option<&Observed> {
+        self.environments.iter().find(|observed| observed.survey.environment.id == *id)
+    }
+
     /// Whether this look could have seen the incident end.
     pub fn covers(&self, incident: &Incident) -> bool {
-        let own = self.environments.iter().find(|observed| observed.survey.environment.id == incident.environment_id);
         incident.state != State::StillFailing
-            || own.is_some_and(|observed| match &incident.subject {
-                Subject::Condition(subject) => {
-                    observed.survey.findings.problems.iter().any(|found| found.subject == *subject)
-                }
+            || self.environment(&incident.environment_id).is_some_and(|observed| match &incident.subject {
+                Subject::Condition(subject) => observed.has_problem(subject),
                 _ => observed.has_read_every_run,
             })
     }
 
-    pub fn has_column(&self, incident: &Incident, column: &str) -> bool {
-        let graphs = self.environments.iter().filter_map(|observed| observed.survey.graph.as_ref());
-        let mut nodes = graphs.flat_map(|graph| &graph.nodes).filter(|node| Some(&node.name) == incident.node.as_ref());
-        nodes.any(|node| node.columns.iter().any(|own| own.name == column))
+    /// The incident's node, as its environment has it now.
+    pub fn node_of(&self, incident: &Incident) -> Option<&Node> {
+        let graph = self.environment(&incident.environment_id)?.survey.graph.as_ref()?;
+        Some(&graph.nodes[graph.with_id(incident.subject.node_id()?)?])
     }
 
     pub async fn gather(cx: &Context, settings: &DigestSettings, places: &[Place], now: Timestamp) -> Self {
@@ -76,18 +83,15 @@ impl Observations {
         };
         seen.has_listed_environments = all.gaps.is_empty();
         seen.blind.extend(Blind::each(&all.gaps));
-        let (wanted, key) = match &settings.environments[..] {
-            [] => (cx.settings.default_environment.as_slice(), Key::DefaultEnvironment),
-            named => (named, Key::DigestEnvironments),
-        };
-        let is_all = wanted.is_empty() || wanted.iter().any(|name| name.eq_ignore_ascii_case("all"));
+        let (wanted, key) = settings.covered(&cx.settings);
+        let is_all = wanted.is_empty();
         let is_wanted = |environment: &&Environment| {
             is_all
                 || wanted
                     .iter()
                     .any(|name| names::matches(name, &all.items).iter().any(|found| found.id == environment.id))
         };
-        let unknown = wanted.iter().filter(|name| !is_all && names::matches(name, &all.items).is_empty());
+        let unknown = wanted.iter().filter(|name| names::matches(name, &all.items).is_empty());
         seen.blind.extend(unknown.map(|name| misnamed(format!("The environment {}", clip(name, 60)), key)));
         if is_all && all.items.is_empty() {
             seen.blind.push(Blind {

@@ -76,7 +76,7 @@ impl Place {
         let is_lost = |incident: &Incident| {
             seen.has_listed_environments
                 && seen.could_check_coalesce()
-                && seen.environments.iter().all(|observed| observed.survey.environment.id != incident.environment_id)
+                && seen.environment(&incident.environment_id).is_none()
                 && self.since_in(&incident.environment_id) < seen.now - DAY * DAYS_OF_PATIENCE
         };
         for incident in next.incidents.extract_if(.., |incident| is_lost(incident)).collect::<Vec<_>>() {
@@ -150,6 +150,6 @@ fn ended_at(run: &Run) -> Option<Timestamp> {
 }
 
 fn is_last_and_failed(survey: &Survey, run: &Run) -> bool {
-    let mut later = survey.runs.iter().filter(|other| other.id > run.id && (other.failed() || other.completed()));
-    run.failed() && later.all(|other| other.work() != run.work())
+    let (later, work) = (&survey.runs[survey.runs.partition_point(|other| other.id <= run.id)..], run.work());
+    run.failed() && !later.iter().any(|other| (other.failed() || other.completed()) && other.work() == work)
 }

@@ -65,6 +65,27 @@ async fn deploys_tests_and_runs_that_reach_no_node_are_incidents() {
 }
 
 #[tokio::test]
+async fn nodes_of_one_name_in_two_locations_each_get_their_own_diagnosis() {
+    let (mut fixture, mut results) = (shop(), Vec::new());
+    for (location, column, error) in [("L", "A", "Division by zero"), ("M", "B", "Numeric value 'x' is not recognized")]
+    {
+        let mut twin = node("TWIN", "table", &[("A", "NUMBER", "1"), ("B", "NUMBER", "2")], &["FROM @STG"]);
+        let error = format!("DML operation to table TWIN failed on column {column} with error: {error}");
+        let mut result = failed("TWIN", &error);
+        (twin["id"], twin["locationName"], result["nodeID"]) = (location.into(), location.into(), location.into());
+        fixture.add(twin);
+        results.push(result);
+    }
+    let channels = Channels::of(fixture.serve().await).await;
+    channels.server.all_fresh(at(2.0));
+    channels.server.ran("1", at(1.0), "failed", &results);
+    let news = news(&channels, 2.0).await;
+    for (cause, column) in [("division_by_zero", "column A"), ("bad_value", "column B")] {
+        assert_has(&items(&news["incidents"]).iter().find(|item| item["cause"] == cause).unwrap()["finding"], column);
+    }
+}
+
+#[tokio::test]
 async fn a_run_that_cannot_be_read_is_told_later() {
     let channels = channels().await;
     let run = fails(&channels, "1", 1.0, "FCT", "Division by zero");

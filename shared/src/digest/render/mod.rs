@@ -19,17 +19,20 @@ pub fn render(channel: Channel, news: &News) -> String {
         Channel::Slack => fitted(slack::MAX_ENTRIES, slack::MAX_BYTES, |shown| slack::render(&outline, shown)),
         Channel::Teams => fitted(teams::MAX_ENTRIES, teams::MAX_BYTES, |shown| teams::render(&outline, shown)),
         Channel::Email => fitted(100, EMAIL_BYTES, |shown| plain_text(&outline, shown)),
-        Channel::Webhook => fitted(news.incidents.len(), WEBHOOK_BYTES, |shown| {
-            serde_json::to_string(&News { incidents: news.incidents[..shown].to_vec(), ..news.clone() })
-                .unwrap_or_default()
-        }),
+        Channel::Webhook => {
+            let mut sent = news.clone();
+            fitted(news.incidents.len(), WEBHOOK_BYTES, |shown| {
+                sent.incidents.truncate(shown);
+                serde_json::to_string(&sent).unwrap_or_default()
+            })
+        }
     }
 }
 
-/// Measured after escaping, which can make a name five times as long.
-fn fitted(most: usize, max_bytes: usize, render: impl Fn(usize) -> String) -> String {
+/// Tries ever fewer entries. Measured after escaping, which can make a name five times as long.
+fn fitted(most: usize, max_bytes: usize, mut render: impl FnMut(usize) -> String) -> String {
     let counts = std::iter::successors(Some(most), |shown| shown.checked_sub(1 + shown / 10));
-    counts.map(&render).find(|body| body.len() <= max_bytes).unwrap_or_else(|| render(0))
+    counts.map(&mut render).find(|body| body.len() <= max_bytes).unwrap_or_else(|| render(0))
 }
 
 /// For readers that have no way to escape a tag.

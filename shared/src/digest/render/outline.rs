@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::{
     digest::{News, incident::State, news::Item},
-    text::{clip, counted, one_line, some_of},
+    text::{clip, counted, one_line, some_of, steers_a_terminal},
 };
 
 /// This many incidents with one cause in one run share an entry.
@@ -33,12 +33,7 @@ fn clock(time: Timestamp) -> String {
 
 /// Breaks what any channel or mail reader would make into a mention, a link or a template.
 fn tame(text: &str) -> String {
-    let visible: String = one_line(text)
-        .chars()
-        .filter(|c| {
-            !c.is_control() && !matches!(c, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}')
-        })
-        .collect();
+    let visible: String = one_line(text).chars().filter(|c| !steers_a_terminal(*c)).collect();
     let is_address = |word: &str| {
         word.to_lowercase().contains("www.") || word.split_once('.').is_some_and(|(_, rest)| rest.contains('/'))
     };
