@@ -75,5 +75,6 @@ def test_looking_at_a_job_from_another_terminal_leaves_it_running(terminal, tmp_
     follower.signal(signal.SIGINT)
     follower.wait()
 
-    assert answer(run(*fetch, "no_wait=true"))["status"] == "running"
+    for spelling in ("no_wait=true", "noWait=1"):
+        assert answer(run(*fetch, spelling))["status"] == "running"
     assert not any(statement["cancelled"] for statement in warehouse.statements())

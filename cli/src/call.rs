@@ -1,11 +1,6 @@
 //! The tools from a terminal.
 
-use std::{
-    io::{ErrorKind, Write},
-    pin::pin,
-    sync::Arc,
-    time::Duration,
-};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use indicatif::ProgressBar;
 use shared::{
@@ -13,12 +8,14 @@ use shared::{
     context::{Origin, Services},
     error::Result,
     store::ResultId,
-    tools::registry::{self, Answer, Fields},
+    tools::{
+        FETCH_RESULT,
+        registry::{self, Answer, Fields, fields},
+    },
 };
 
-use crate::{Output, serve::stop_signal};
+use crate::terminal::{Output, show, stop_signal};
 
-const FETCH: &str = "fetch_result";
 /// Enough for a worker in this process to see that its job is cancelled, and to stop what it has just sent.
 const TIME_TO_STOP: Duration = Duration::from_secs(5);
 
@@ -43,20 +40,20 @@ pub async fn printed(
         stop_signal().await;
         interrupted.cancel();
     });
-    let wants_no_wait =
-        arguments.get("no_wait").and_then(|flag| flag.as_str()).is_some_and(|flag| flag.eq_ignore_ascii_case("true"));
+    let coerced = registry::find(tool).map(|entry| entry.coerced(arguments.clone())).unwrap_or_default();
+    let wants_no_wait = coerced.get("no_wait").is_some_and(|flag| flag == true);
     let answer = call(services, &origin, tool, arguments.clone()).await?;
     services.workers.close();
     match &answer.running {
         Some(id) if tool == "submit_investigation" || wants_no_wait => {
             show(&render(&answer)?)?;
             if !services.workers.is_empty() {
-                eprintln!("Working on {id}. If you stop this, the next {FETCH} takes it up.");
+                eprintln!("Working on {id}. If you stop this, the next {FETCH_RESULT} takes it up.");
                 origin.cancelled.run_until_cancelled(services.workers.wait()).await;
             }
         }
         // Whoever only came to look leaves the job running.
-        Some(id) if tool == FETCH => show(&render(&follow(services, &origin, id, arguments).await?)?)?,
+        Some(id) if tool == FETCH_RESULT => show(&render(&follow(services, &origin, id, arguments).await?)?)?,
         Some(id) => {
             let mut ended = follow(services, &origin, id, naming(id)).await;
             if ended.is_err() && origin.cancelled.is_cancelled() {
@@ -71,12 +68,12 @@ pub async fn printed(
 }
 
 fn naming(id: &ResultId) -> Fields {
-    Fields::from_iter([("result_id".to_owned(), id.to_string().into())])
+    fields([("result_id", id.to_string())])
 }
 
 async fn follow(services: &Arc<Services>, origin: &Origin, id: &ResultId, arguments: Fields) -> Result<Answer> {
     loop {
-        match call(services, origin, FETCH, arguments.clone()).await {
+        match call(services, origin, FETCH_RESULT, arguments.clone()).await {
             Ok(answer) if answer.running.is_some() => {}
             // The job may outlive a failed fetch, and its id has not been shown.
             Err(error) if !error.message.contains(&id.to_string()) => {
@@ -90,7 +87,7 @@ async fn follow(services: &Arc<Services>, origin: &Origin, id: &ResultId, argume
 async fn cancel(services: &Arc<Services>, id: &ResultId) -> Result<Answer> {
     let mut arguments = naming(id);
     arguments.insert("cancel".to_owned(), true.into());
-    let ended = call(services, &Origin::new(Caller::local()), FETCH, arguments).await;
+    let ended = call(services, &Origin::new(Caller::local()), FETCH_RESULT, arguments).await;
     tokio::time::timeout(TIME_TO_STOP, services.workers.wait()).await.ok();
     ended
 }
@@ -116,12 +113,4 @@ pub async fn list(services: &Arc<Services>) -> anyhow::Result<()> {
         .map(|entry| format!("{}\n    {}", entry.signature(), entry.title))
         .collect();
     show(&lines.join("\n"))
-}
-
-/// A reader such as `head` may stop early, which is no fault.
-pub fn show(text: &str) -> anyhow::Result<()> {
-    match writeln!(std::io::stdout(), "{text}") {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
 }

@@ -8,7 +8,10 @@ use shared::{
     tools::registry::Fields,
 };
 
-use crate::{Output, call, digest, serve};
+use crate::{
+    call, digest, serve,
+    terminal::{Output, show},
+};
 
 pub async fn run(serve_on: Option<u16>, allows_writes: bool, shows_digest: bool, output: Output) -> anyhow::Result<()> {
     let (sandbox, store) = (Sandbox::start(World::demo()?).await?, tempfile::tempdir()?);
@@ -34,7 +37,7 @@ pub async fn run(serve_on: Option<u16>, allows_writes: bool, shows_digest: bool,
     let (url, token) = (format!("http://{}/mcp", listener.local_addr()?), serve::made_up_token());
     let page = page.as_ref().and_then(|url| url.as_str()).unwrap_or("any of the /results/ links above");
     let sandbox_settings: Vec<_> = sandbox.settings().iter().map(|(name, value)| format!("  {name}={value}")).collect();
-    call::show(&format!(
+    show(&format!(
         "\nConnect an agent, then ask it why the last run failed.\n\n\
          Claude Code:\n  claude mcp add --transport http plumbline {url} --header \"Authorization: Bearer {token}\"\n\n\
          Cursor (.cursor/mcp.json) or Cortex Code (~/.snowflake/cortex/mcp.json):\n  \
@@ -48,7 +51,7 @@ pub async fn run(serve_on: Option<u16>, allows_writes: bool, shows_digest: bool,
         settings.set(Key::ReadOnlyMode, "false");
         settings.set(Key::PipelineUser, "LOADER");
         settings.set(Key::PipelinePassword, serve::made_up_token());
-        call::show(
+        show(
             "Writes are on. Ask the agent to fix the node in the workspace Development, run it and check the change.\n",
         )?;
     }

@@ -6,7 +6,7 @@ use shared::{
     digest::{self, Delivery, Mode},
 };
 
-use crate::{Output, call::show};
+use crate::terminal::{Output, show};
 
 #[derive(Args, Default)]
 pub struct Options {

@@ -12,9 +12,10 @@ use shared::{
     context::Services,
     snapshot::{self, Snapshot},
     store::ResultId,
+    tools::registry::fields,
 };
 
-use crate::{Output, call};
+use crate::{call, terminal::Output};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -35,8 +36,7 @@ pub async fn run(services: &Arc<Services>, options: Options, output: Output) -> 
     let parent = folder.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
     let partial = tempfile::Builder::new().prefix(".plumbline-").tempdir_in(parent).with_context(cannot_write)?;
 
-    let given = [("kind", Some(kind)), ("environment", environment), ("workspace", workspace)];
-    let arguments = given.into_iter().map(|(key, value)| (key.to_owned(), value.into())).collect();
+    let arguments = fields([("kind", Some(kind)), ("environment", environment), ("workspace", workspace)]);
     let answer = call::printed(services, snapshot::TOOL, arguments, output).await?;
     let id = answer.fields.get("result_id").and_then(|id| id.as_str());
     let id: ResultId = id.context("The snapshot could not be stored, so nothing was saved.")?.parse()?;

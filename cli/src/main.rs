@@ -7,11 +7,13 @@ mod digest;
 mod doctor;
 mod export;
 mod serve;
+mod terminal;
 
 use std::{net::IpAddr, process::ExitCode};
 
-use clap::{Args, Parser, Subcommand};
-use shared::{config::Values, tools::registry::Fields};
+use clap::{Parser, Subcommand};
+use shared::{config::Values, tools::registry::fields};
+use terminal::Output;
 
 const DEFAULT_PORT: u16 = 8787;
 
@@ -93,13 +95,6 @@ enum Command {
     CheckStream(check_stream::Options),
 }
 
-#[derive(Args, Clone, Copy)]
-struct Output {
-    /// Print the result as JSON.
-    #[arg(long)]
-    json: bool,
-}
-
 fn key_value(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').ok_or("write it as key=value, in quotes if the value has spaces")?;
     Ok((key.trim().to_owned(), value.to_owned()))
@@ -120,8 +115,7 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Serve { stdio: true, .. } => serve::stdio(environment).await,
         Command::Serve { port, host, .. } => serve::http(environment, (host, port).into()).await,
         Command::Investigate { run, environment: place, job, node, output } => {
-            let given = [("run_id", run), ("environment", place), ("job", job), ("node", node)];
-            let arguments: Fields = given.into_iter().map(|(key, value)| (key.to_owned(), value.into())).collect();
+            let arguments = fields([("run_id", run), ("environment", place), ("job", job), ("node", node)]);
             call::print(&shared::worker::services(environment), "investigate_failure", arguments, output).await
         }
         Command::Call { tool: Some(tool), arguments, output } => {

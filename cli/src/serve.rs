@@ -6,12 +6,14 @@ use anyhow::Context as _;
 use axum::{Router, extract::Request, serve::ListenerExt};
 use rmcp::ServiceExt;
 use shared::{
-    config::{Key, Values},
+    config::{Key, SettingsSource, Values},
     context::Services,
     logging,
     mcp::{Endpoint, Role, Server},
 };
 use tokio::net::TcpListener;
+
+use crate::terminal::stop_signal;
 
 async fn start(environment: Values) -> anyhow::Result<Arc<Services>> {
     logging::init();
@@ -42,7 +44,7 @@ pub async fn stdio(environment: Values) -> anyhow::Result<()> {
 
 pub async fn http(mut environment: Values, address: SocketAddr) -> anyhow::Result<()> {
     let listener = bind(address).await?;
-    let settings = shared::worker::services(environment.clone()).settings.current().await?;
+    let settings = SettingsSource::new(environment.clone()).current().await?;
     if settings.callers.is_empty() && settings.oauth.is_none() {
         let token = made_up_token();
         let key = if settings.read_only { Key::ReadTokens } else { Key::WriteTokens };
@@ -75,16 +77,4 @@ pub async fn listen(environment: Values, listener: TcpListener) -> anyhow::Resul
     }
     services.shut_down().await;
     Ok(())
-}
-
-/// Ctrl-C, or a supervisor's SIGTERM.
-pub async fn stop_signal() {
-    #[cfg(unix)]
-    if let Ok(mut terminate) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
-        return tokio::select! {
-            _ = terminate.recv() => {}
-            _ = tokio::signal::ctrl_c() => {}
-        };
-    }
-    tokio::signal::ctrl_c().await.ok();
 }

@@ -17,10 +17,7 @@ mod timeline;
 mod tool;
 mod verdict;
 
-use std::{
-    io::{ErrorKind, IsTerminal, Write},
-    process::ExitCode,
-};
+use std::{io::IsTerminal, process::ExitCode};
 
 pub use cause::{Cause, Finding};
 use client::{Accept, Client};
@@ -30,6 +27,8 @@ use scrub::Scrubber;
 pub use session::{Session, Timed};
 use shared::config::Values;
 pub use target::Target;
+
+use crate::terminal::show;
 
 /// The status that clap gives a bad command line.
 pub const NOT_STARTED: u8 = 2;
@@ -52,10 +51,8 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
     report.passed = report.causes.is_empty();
 
     let text = if options.json { serde_json::to_string_pretty(&report)? } else { report.to_string() };
-    match writeln!(std::io::stdout(), "{}", text.trim_end()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(if report.passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
-    }
+    show(text.trim_end())?;
+    Ok(if report.passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// Fills in the report. An error is what stopped the check before its call.

@@ -13,9 +13,8 @@ use shared::{
 };
 
 use crate::{
-    Output,
-    call::show,
     check_stream::{NOT_STARTED, Target, seconds},
+    terminal::{Output, show},
 };
 
 /// No fault was found, but something that is set up could not be checked.

@@ -26,3 +26,31 @@ fn the_issuer_is_reached_and_the_challenge_leads_to_it() {
     let (_serving, url) = team.serve(&[oauth[0], ("PLUMBLINE_PUBLIC_URL", &issuer.origin)]);
     team.doctor_at(&url, &[]).has("address.challenge", "fault", "PLUMBLINE_PUBLIC_URL");
 }
+
+#[test]
+fn a_server_that_cannot_reach_its_issuer_is_at_fault() {
+    let (team, down) = (Team::bare(), Server::start(|_, reply| reply.whole(502, "", "")));
+    for provider in ["standard", "cognito"] {
+        let (_serving, url) = team.serve(&[
+            ("PLUMBLINE_OAUTH_ISSUER", &down.origin),
+            ("PLUMBLINE_OAUTH_AUDIENCE", "plumbline"),
+            ("PLUMBLINE_OAUTH_PROVIDER", provider),
+        ]);
+        team.doctor_at(&url, &[]).has("address.challenge", "fault", "cannot reach its OAuth issuer (HTTP 503)");
+    }
+}
+
+#[test]
+fn a_server_that_takes_an_unsigned_token_is_at_fault() {
+    let careless = Server::start(|request, reply| {
+        let origin = format!("http://{}", request.header("host"));
+        if request.verb == "GET" {
+            reply.json(200, &json!({"resource": origin, "authorization_servers": ["https://issuer.example"]}));
+        } else if request.header("authorization").starts_with("Bearer ey") {
+            reply.json(200, &request.success());
+        } else {
+            reply.whole(401, &format!("www-authenticate: Bearer resource_metadata=\"{origin}/metadata\"\r\n"), "");
+        }
+    });
+    Team::bare().doctor_at(&careless.url(), &[]).has("address.challenge", "fault", "nobody signed");
+}

@@ -1,7 +1,22 @@
+use std::sync::{Arc, Mutex};
+
 use serde_json::json;
 
 use super::{Report, Team};
-use crate::{command::plumbline, servers::Server};
+use crate::{
+    command::{check, plumbline},
+    servers::Server,
+};
+
+fn on_aws(stand_in: &Server) -> [(&str, &str); 5] {
+    [
+        ("AWS_ENDPOINT_URL", &stand_in.origin),
+        ("AWS_REGION", "us-east-1"),
+        ("AWS_ACCESS_KEY_ID", "dummy"),
+        ("AWS_SECRET_ACCESS_KEY", "dummy"),
+        ("AWS_EC2_METADATA_DISABLED", "true"),
+    ]
+}
 
 #[test]
 fn every_wrong_setting_and_misspelt_name_is_told_at_once() {
@@ -44,17 +59,13 @@ fn secrets_and_a_bucket_are_checked_like_the_rest() {
         _ => reply.whole(404, "", ""),
     });
     let doctor = |secret| {
-        let report = team.doctor(&[
-            ("AWS_ENDPOINT_URL", &aws.origin),
-            ("AWS_REGION", "us-east-1"),
-            ("AWS_ACCESS_KEY_ID", "dummy"),
-            ("AWS_SECRET_ACCESS_KEY", "dummy"),
-            ("AWS_EC2_METADATA_DISABLED", "true"),
+        let settings = [
             ("COALESCE_ACCESS_TOKEN", ""),
             ("SNOWFLAKE_TOKEN", ""),
             ("PLUMBLINE_SECRET_IDS", secret),
             ("PLUMBLINE_STORE", "s3://results/team"),
-        ]);
+        ];
+        let report = team.doctor(&[&on_aws(&aws)[..], &settings].concat());
         assert!(!report.text.contains("zq"), "{}", report.text);
         report
     };
@@ -63,6 +74,38 @@ fn secrets_and_a_bucket_are_checked_like_the_rest() {
         .has("settings.names", "fault", "did you mean SNOWFLAKE_TOKEN?")
         .has("store", "fault", "let a record be replaced");
     doctor("pasted").has("settings.secrets", "fault", "a line break inside a value").has("settings", "not_checked", "");
+}
+
+#[test]
+fn old_settings_outlast_an_outage_but_not_a_broken_secret() {
+    let (team, secret) = (Team::bare(), Arc::new(Mutex::new(Some("{}"))));
+    let kept = secret.clone();
+    let aws = Server::start(move |_, reply| match *kept.lock().unwrap() {
+        Some(text) => reply.json(200, &json!({"SecretString": text})),
+        None => reply.json(400, &json!({"__type": "InternalFailure"})),
+    });
+    let (_serving, url) = team.serve(&[&on_aws(&aws)[..], &[("PLUMBLINE_SECRET_IDS", "access")]].concat());
+    // A token that Coalesce refuses has the secrets read again at once.
+    team.sandbox.rotate_tokens();
+    for (text, state, words) in [
+        (None, "ok", "401"),
+        (Some(r#"{"PLUMBLINE_WRITE_TOKENS": "a",}"#), "fault", "HTTP 503"),
+        (Some(r#"{"COALESCE_READONLY_MODE": "flase"}"#), "fault", "HTTP 503"),
+    ] {
+        *secret.lock().unwrap() = text;
+        check(&url, &["--tool", "list_runs"], &["tool_error"]);
+        team.doctor_at(&url, &[]).has("address.refusal", state, words);
+        *secret.lock().unwrap() = Some("{}");
+        team.doctor_at(&url, &[]).has("address.refusal", "ok", "401");
+    }
+}
+
+#[test]
+fn the_digests_jobs_are_looked_for() {
+    let team = Team::demo();
+    team.doctor(&[("PLUMBLINE_DIGEST_JOBS", "nightly")]).has("coalesce.jobs", "ok", "");
+    team.doctor(&[("PLUMBLINE_DIGEST_JOBS", "NIGHTLY, NIGHTY")]).has("coalesce.jobs", "fault", "names NIGHTY, which");
+    Team::bare().doctor(&[("PLUMBLINE_DIGEST_JOBS", "NIGHTLY")]).has("coalesce.jobs", "not_checked", "--dry-run");
 }
 
 #[test]

@@ -1,6 +1,8 @@
-//! The Coalesce token, its region and the environments that the settings name.
+//! The Coalesce token, its region and the environments and jobs that the settings name.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
+
+use futures::future::try_join_all;
 
 use super::{Check, Exam, Report, replies};
 use crate::{
@@ -8,11 +10,13 @@ use crate::{
     config::Key,
     error::ErrorKind,
     names,
+    scope::workspace_jobs,
     text::{clip, counted, some_of},
 };
 
 const TOKEN: &str = "coalesce.token";
 const ENVIRONMENTS: &str = "coalesce.environments";
+const JOBS: &str = "coalesce.jobs";
 const REST: [&str; 2] = [ENVIRONMENTS, "coalesce.replies"];
 
 pub async fn examine(exam: &Exam) -> Report {
@@ -42,7 +46,8 @@ pub async fn examine(exam: &Exam) -> Report {
         Err(error) => return Report::of(Check::after(Check::failed(TOKEN, &error), &REST)),
     };
     let token = Check::ok(TOKEN, format!("{host} accepts the token, so that is its region."));
-    Report::of([token, named_environments(exam, &environments)].into_iter().chain(replies::examine(exam).await))
+    let (jobs, replies) = tokio::join!(digest_jobs(exam, &environments.items), replies::examine(exam));
+    Report::of([token, named_environments(exam, &environments)].into_iter().chain(jobs).chain(replies))
 }
 
 /// The environment that a read means when it names none, or else any.
@@ -87,4 +92,32 @@ fn named_environments(exam: &Exam, all: &Listing<Environment>) -> Check {
             format!("The token sees {seen}. With no {}, each call must name one.", Key::DefaultEnvironment),
         ),
     }
+}
+
+/// Nothing unless the digest is kept to certain jobs.
+async fn digest_jobs(exam: &Exam, all: &[Environment]) -> Option<Check> {
+    let digest = exam.cx.settings.digest.as_ref().ok().filter(|digest| !digest.jobs.is_empty())?;
+    let covered = match digest.covered(&exam.cx.settings).0 {
+        [] => all.iter().collect(),
+        named => named.iter().flat_map(|name| names::matches(name, all)).collect::<Vec<_>>(),
+    };
+    let lists = try_join_all(covered.iter().map(|environment| workspace_jobs(&exam.cx, Some(&environment.id))));
+    let jobs = match exam.in_time(lists).await {
+        Ok(lists) => lists.concat(),
+        Err(error) => return Some(Check::failed(JOBS, &error)),
+    };
+    let unknown: Vec<_> = digest.jobs.iter().filter(|name| names::matches(name, &jobs).is_empty()).collect();
+    let among_runs = "`plumbline digest --dry-run` also looks among the jobs that have run.";
+    Some(if unknown.is_empty() {
+        Check::ok(JOBS, format!("Each job in {} exists.", Key::DigestJobs))
+    } else if jobs.is_empty() {
+        Check::not_checked(JOBS, format!("The token sees no workspace with a job. {among_runs}"))
+    } else {
+        let choices = some_of(jobs.iter().map(names::Named::label).collect::<BTreeSet<_>>(), 12);
+        Check::fault(
+            JOBS,
+            format!("{} names {}, which no workspace has.", Key::DigestJobs, some_of(unknown, 10)),
+            format!("Give the name or the id of one of: {choices}. {among_runs}"),
+        )
+    })
 }

@@ -6,12 +6,14 @@ mod grants;
 mod issuer;
 mod names;
 mod privileges;
+mod project;
 mod redact;
 mod replies;
 mod settings;
 mod shapes;
 mod snowflake;
 mod storage;
+mod tables;
 mod writes;
 
 use std::time::Duration;
@@ -99,8 +101,9 @@ async fn examine_with(mut values: Values, limit: Duration) -> Report {
         }
     };
     let exam = Exam { cx, values, unusable: faults.iter().map(|(key, _)| *key).collect(), limit };
+    report.append(settings::examine(&exam, faults));
     let parts = [
-        settings::examine(&exam, faults).boxed_local(),
+        project::examine(&exam).boxed_local(),
         coalesce::examine(&exam).boxed_local(),
         snowflake::examine(&exam).boxed_local(),
         storage::examine(&exam).boxed_local(),

@@ -1,16 +1,13 @@
-//! The settings' own values, the digest's destinations and the project in git.
+//! The settings' own values, the digest's destinations among them.
 
 use super::{Check, Exam, Report};
 use crate::{
-    coalesce::project::ProjectFolder,
     config::{Key, Settings, Values},
-    error::{Error, Gaps},
-    scope::blocking,
+    error::Error,
     text::counted,
 };
 
 const VALUES: &str = "settings.values";
-const PROJECT: &str = "project";
 
 /// Start-up stops at the first wrong setting. This takes each out in turn, to find them all.
 pub fn set_aside_faults(values: &mut Values) -> Vec<(Key, Error)> {
@@ -29,7 +26,7 @@ pub fn set_aside_faults(values: &mut Values) -> Vec<(Key, Error)> {
     faults
 }
 
-pub async fn examine(exam: &Exam, faults: Vec<(Key, Error)>) -> Report {
+pub fn examine(exam: &Exam, faults: Vec<(Key, Error)>) -> Report {
     let settings = &exam.cx.settings;
     let destinations = settings.digest.iter().flat_map(|digest| &digest.destinations);
     let errors = (faults.iter().map(|(_, error)| error))
@@ -60,31 +57,5 @@ pub async fn examine(exam: &Exam, faults: Vec<(Key, Error)>) -> Report {
         let finding = format!("{} read.", counted(set.len(), "setting"));
         report.checks.push(Check::ok(VALUES, finding).with_details(names.into_iter().chain(digest)));
     }
-    report.append(project(exam).await);
     report
-}
-
-async fn project(exam: &Exam) -> Report {
-    let Some(root) = exam.cx.settings.repo_path.clone() else { return Report::without("a project in git") };
-    let read = blocking(move || {
-        let (folder, mut gaps) = (ProjectFolder::open(&root)?, Gaps::default());
-        let nodes = folder.nodes(None)?;
-        for part in [nodes.gaps, folder.environments()?.gaps, folder.jobs()?.gaps, folder.subgraphs()?.gaps] {
-            gaps.append(part);
-        }
-        Ok((nodes.items.len(), gaps))
-    });
-    Report::of([match exam.in_time(read).await {
-        Ok((0, gaps)) if gaps.is_empty() => {
-            Check::fault(PROJECT, "The project has no nodes.", format!("Check {} and its branch.", Key::RepoPath))
-        }
-        Ok((count, gaps)) if gaps.is_empty() => Check::ok(PROJECT, format!("{} read.", counted(count, "node"))),
-        Ok((count, gaps)) => {
-            let finding = format!("{} read, but not every file.", counted(count, "node"));
-            let remedy = "Commit these again from Coalesce. Until then, answers list them in not_checked.";
-            Check::fault(PROJECT, finding, remedy)
-                .with_details(gaps.iter().map(|gap| format!("{}: {}", gap.what, gap.why)))
-        }
-        Err(error) => Check::failed(PROJECT, &error),
-    }])
 }

@@ -17,7 +17,7 @@ const REMEDY: &str = "Nothing on your side is wrong, unless a proxy alters repli
 /// What one check has learnt.
 #[derive(Default)]
 pub struct Survey {
-    pub surprises: Vec<String>,
+    surprises: Vec<String>,
     pub learnt: Vec<String>,
     errors: Vec<Error>,
     seen: usize,

@@ -1,28 +1,17 @@
-//! The reader's sign-in and warehouse, and whether it sees the pipeline's tables.
+//! The reader's sign-in and warehouse.
 
-use std::collections::{BTreeMap, HashSet};
-
-use futures::{StreamExt, stream};
-
-use super::{Check, Exam, Report, coalesce::usual_environment, grants};
+use super::{Check, Exam, Report, grants, tables};
 use crate::{
-    coalesce::NodeHome,
     config::{Key, SignIn, SnowflakeAccount},
     error::{Error, ErrorKind, Result},
-    snowflake::{Rows, catalog::Match},
-    sql::{
-        name::{Quoted, TableName},
-        statement::Statement,
-    },
-    text::{counted, some_of},
+    snowflake::Rows,
+    sql::{name::Quoted, statement::Statement},
 };
 
 const LOGIN: &str = "snowflake.login";
 const WAREHOUSE: &str = "snowflake.warehouse";
-const TABLES: &str = "snowflake.tables";
-const REST: [&str; 3] = [WAREHOUSE, TABLES, grants::NAME];
-const SCHEMAS_AT_ONCE: usize = 8;
-const GRANT_HELP: &str = "docs/snowflake-user.md has the grants.";
+const REST: [&str; 3] = [WAREHOUSE, tables::NAME, grants::NAME];
+pub const GRANT_HELP: &str = "docs/snowflake-user.md has the grants.";
 
 /// Who the reader is. It needs no warehouse.
 pub const WHO_AM_I: &str = "SELECT CURRENT_USER(), CURRENT_ROLE(), CURRENT_SECONDARY_ROLES(), CURRENT_WAREHOUSE()";
@@ -60,8 +49,8 @@ pub async fn examine(exam: &Exam) -> Report {
         match warehouse.state {
             // Only Coalesce knows which tables it should see.
             super::State::Ok if !exam.cx.settings.has_coalesce() => vec![warehouse],
-            super::State::Ok => vec![warehouse, tables(exam).await],
-            _ => Check::after(warehouse, &[TABLES]),
+            super::State::Ok => vec![warehouse, tables::check(exam).await],
+            _ => Check::after(warehouse, &[tables::NAME]),
         }
     };
     let (work, read_only) = tokio::join!(work, grants::check(exam, &who));
@@ -123,65 +112,5 @@ async fn warehouse(exam: &Exam, account: &SnowflakeAccount, who: &Identity) -> C
             "Check that it has AUTO_RESUME = TRUE, and that its resource monitor has credit left.",
         ),
         Err(error) => Check::failed(WAREHOUSE, &error),
-    }
-}
-
-/// Whether the role sees the tables of one environment's nodes.
-async fn tables(exam: &Exam) -> Check {
-    let nodes = async {
-        let environment = usual_environment(exam).await?;
-        let nodes = exam.cx.coalesce.nodes(&NodeHome::Environment(environment.id.clone()), false, None).all().await?;
-        Ok((environment, nodes))
-    };
-    let (environment, mut nodes) = match exam.in_time(nodes).await {
-        Ok(found) => found,
-        Err(_) => return Check::not_checked(TABLES, "Coalesce did not list the nodes whose tables it should see."),
-    };
-    let mut schemas = BTreeMap::<(String, String), Vec<TableName>>::new();
-    for node in &mut nodes.items {
-        node.place_by(environment.current_mappings.as_ref());
-        if let Some(table) = node.table_name() {
-            schemas.entry((table.database.clone(), table.schema.clone())).or_default().push(table);
-        }
-    }
-    let looks = schemas.iter().map(async |((database, schema), expected)| {
-        let found = exam.in_time(exam.cx.snowflake.tables(database, &Match::Name(schema.clone()), &Match::Any)).await;
-        (format!("{database}.{schema}"), expected, found)
-    });
-    let (mut blind, mut unseen, mut unread) = (Vec::new(), Vec::new(), Vec::new());
-    for (schema, expected, found) in stream::iter(looks).buffered(SCHEMAS_AT_ONCE).collect::<Vec<_>>().await {
-        match found {
-            Ok((found, _)) if found.is_empty() => blind.push(schema),
-            Ok((found, _)) => {
-                let found: HashSet<String> = found.into_iter().map(|table| table.name.name).collect();
-                unseen.extend(expected.iter().filter(|table| !found.contains(&table.name)).map(TableName::readable));
-            }
-            Err(error) if error.kind == ErrorKind::SqlFailed && error.message.contains("not authorized") => {
-                blind.push(schema)
-            }
-            Err(error) => unread.push(format!("{schema}: {error}")),
-        }
-    }
-    let (place, total) = (&environment.name, schemas.values().map(Vec::len).sum::<usize>());
-    if !blind.is_empty() {
-        let finding = format!("The role sees nothing in {}, where {place} has nodes.", some_of(blind, 10));
-        return Check::fault(
-            TABLES,
-            finding,
-            format!("Grant USAGE on the database and schema, and SELECT on what is in it. {GRANT_HELP}"),
-        );
-    }
-    if !unseen.is_empty() {
-        // Some node types make no table, a source's may have another name, and Snowflake does not tell missing from hidden.
-        unread.push(format!("Hidden from the role, or not there under the node's name: {}.", some_of(unseen, 10)));
-    }
-    unread.extend(nodes.gaps.iter().map(|gap| format!("{}: {}", gap.what, gap.why)));
-    match total {
-        0 => Check::not_checked(TABLES, format!("{place} has no deployed node yet.")),
-        _ if unread.is_empty() => {
-            Check::ok(TABLES, format!("The role sees all {} of {place}.", counted(total, "table")))
-        }
-        _ => Check::not_checked(TABLES, format!("Not all {} of {place} were seen.", counted(total, "table")))
-            .with_details(unread),
     }
 }
