@@ -159,10 +159,20 @@ async fn a_token_that_is_not_for_here_and_now_is_refused_with_the_reason() {
             "for other",
         ),
         (json!({"sub": ""}), 401, "no `sub`"),
+        // ID and refresh tokens from Cognito and Keycloak, which can carry our audience and scope.
+        (json!({"token_use": "id"}), 401, "Send the access token"),
+        (json!({"typ": "ID"}), 401, "Send the access token"),
+        (json!({"typ": "Refresh"}), 401, "Send the access token"),
+        (json!({"typ": "Offline"}), 401, "Send the access token"),
         (json!({"cnf": {"jkt": "x"}}), 401, "DPoP"),
         (json!({"scope": "openid plumbline.reader not.plumbline.write"}), 403, "neither the scope"),
         (json!({"scope": elsewhere}), 403, "neither the scope"),
-        // An ID token from Entra.
+        // ID tokens from Entra.
+        (
+            json!({"scope": null, "tid": "t", "azp": "c", "nonce": "n", "roles": ["plumbline.write"]}),
+            403,
+            "neither the scope",
+        ),
         (json!({"scope": null, "tid": "t", "roles": ["plumbline.write"]}), 403, "neither the scope"),
     ] {
         let refused = server.ping_as(&issuer.token(claims.clone())).await;
@@ -221,6 +231,27 @@ async fn a_new_key_works_at_once_and_unknown_keys_cause_no_flood() {
     assert_eq!(crowd(&next).await, (200, 2));
     assert_eq!(crowd(&issuer.signer).await, (401, 2));
     assert_eq!(crowd(&Signer::elliptic("made up")).await, (401, 2));
+}
+
+#[tokio::test]
+async fn a_key_that_is_replaced_under_its_old_id_works_at_once() {
+    for id in [Some("only".to_owned()), None] {
+        let [old, new] = [(); 2].map(|()| {
+            let mut signer = Signer::elliptic("");
+            signer.header.kid = id.clone();
+            signer
+        });
+        let issuer = Issuer::start().await;
+        let server = Server::trusting(&issuer, &[]).await;
+        let ping = async |signer: &Signer| {
+            let status = server.ping_as(&issuer.token_by(signer, json!({}))).await.status;
+            (status.as_u16(), issuer.with(|state| state.key_fetches))
+        };
+        issuer.with(|state| state.keys = vec![old.jwk()]);
+        assert_eq!(ping(&old).await, (200, 1));
+        issuer.with(|state| state.keys = vec![new.jwk()]);
+        assert_eq!([ping(&new).await, ping(&old).await], [(200, 2), (401, 2)]);
+    }
 }
 
 #[tokio::test]
