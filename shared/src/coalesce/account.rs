@@ -130,6 +130,10 @@ impl Listed for Environment {
     }
 }
 
+fn deployed_job_route(environment: &Id, job: &Id) -> Route {
+    Route::api(&["environments", environment, "jobs", job])
+}
+
 impl Coalesce {
     /// How old a list of names may be when it only serves to turn a name into an id.
     pub const NAMES_AGE: Duration = Duration::from_secs(60);
@@ -152,13 +156,13 @@ impl Coalesce {
     }
 
     pub async fn deployed_job_now(&self, environment: &Id, job: &Id) -> Result<Job> {
-        let route = Route::api(&["environments", environment, "jobs", job]);
+        let route = deployed_job_route(environment, job);
         Self::check_id(&route, self.get(&route).await?, |job: &Job| job.id.0.clone())
     }
 
     /// A job as it is deployed. There is no call that lists these.
     pub async fn deployed_job(&self, environment: &Id, job: &Id) -> Result<Arc<Job>> {
-        let (client, route) = (self.clone(), Route::api(&["environments", environment, "jobs", job]));
+        let (client, route) = (self.clone(), deployed_job_route(environment, job));
         let key = route.to_string();
         let load = async move { Self::check_id(&route, client.peek(&route).await?, |job: &Job| job.id.0.clone()) };
         self.memos.jobs.get(&key, "", Self::NAMES_AGE, load).await

@@ -21,13 +21,27 @@ struct Forms {
 }
 
 fn pack(columns: &[Column]) -> Bytes {
+    let written = postcard::to_stdvec(columns).expect("a column has only fields that postcard can write");
     // The copy has no spare room, and leaves no hole behind it in the heap.
-    Bytes::copy_from_slice(&postcard::to_stdvec(columns).expect("a column has only fields that postcard can write"))
+    Bytes::copy_from_slice(&lz4_flex::compress_prepend_size(&written))
+}
+
+/// The store checks what it gives back against a checksum, and an index's path names its shape.
+fn unpack(packed: &[u8]) -> Vec<Column> {
+    let written = lz4_flex::decompress_size_prepended(packed).ok();
+    written.and_then(|written| postcard::from_bytes(&written).ok()).expect("columns unpack as they were packed")
 }
 
 impl Columns {
     pub fn packed(columns: &[Column]) -> Self {
         Self::from_packed(pack(columns))
+    }
+
+    /// Parts from any clone. What a scan of every node unpacks is then freed with it, and not left in a shared graph.
+    pub fn repack(&mut self) {
+        if let Some(packed) = self.0.packed.clone() {
+            *self = Self::from_packed(packed);
+        }
     }
 
     fn from_packed(packed: Bytes) -> Self {
@@ -39,8 +53,6 @@ impl Deref for Columns {
     type Target = Vec<Column>;
 
     fn deref(&self) -> &Vec<Column> {
-        // The store checks what it gives back against a checksum, and an index's path names its shape.
-        let unpack = |packed| postcard::from_bytes(packed).expect("columns unpack as they were packed");
         self.0.unpacked.get_or_init(|| self.0.packed.as_deref().map(unpack).unwrap_or_default())
     }
 }

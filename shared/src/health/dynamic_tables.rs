@@ -1,6 +1,6 @@
 //! Dynamic tables refresh inside Snowflake, and so fail with no Coalesce run to show it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use futures::future::join_all;
 use jiff::Timestamp;
@@ -77,13 +77,14 @@ pub async fn states(cx: &Context, graph: &Graph) -> (BTreeMap<NodeAt, DynamicTab
         blind.push(Blind::snowflake(format!("The dynamic tables of the database {database}"), error.clone()));
         unread.push(database);
     }
+    let is_shown = |state: &&DynamicTable| state.scheduling.is_some() || state.last_refresh.is_some();
+    let shown: HashMap<_, _> =
+        answers.iter().flatten().flatten().filter(is_shown).rev().map(|state| (&state.table, state)).collect();
     for (at, table) in
         nodes.iter().filter(|(_, table)| table.as_ref().is_none_or(|table| !unread.contains(&&table.database)))
     {
-        match answers.iter().flatten().flatten().find(|state| {
-            Some(&state.table) == table.as_ref() && (state.scheduling.is_some() || state.last_refresh.is_some())
-        }) {
-            Some(state) => drop(states.insert(*at, state.clone())),
+        match table.as_ref().and_then(|table| shown.get(table)) {
+            Some(&state) => drop(states.insert(*at, state.clone())),
             None => hidden.push(graph.nodes[*at].label()),
         }
     }

@@ -113,16 +113,12 @@ pub async fn silent_failures(cx: &Context, runs: &[Run], names: &JobNames, now: 
             });
         }
     }
-    for run in runs {
-        let alike = runs.iter().filter(|other| {
-            !run.is_finished() && other.completed() && other.rerun_of().is_none() && other.work() == run.work()
-        });
-        let elapsed = run.run_start_time.map_or(0, |start| now.duration_since(start).as_secs());
-        if run.is_finished() {
-            findings.sound.extend(run.completed().then(|| format!("run {}", run.id)));
-        } else if let earlier = alike.filter_map(Run::seconds).collect::<Vec<_>>()
-            && schedule::is_overdue(elapsed, &earlier)
-        {
+    findings.sound.extend(runs.iter().filter(|run| run.completed()).map(|run| format!("run {}", run.id)));
+    for run in runs.iter().filter(|run| !run.is_finished()) {
+        let (work, elapsed) = (run.work(), run.run_start_time.map_or(0, |start| now.duration_since(start).as_secs()));
+        let alike = runs.iter().filter(|other| other.completed() && other.rerun_of().is_none() && other.work() == work);
+        let earlier: Vec<_> = alike.filter_map(Run::seconds).collect();
+        if schedule::is_overdue(elapsed, &earlier) {
             hung.push((run, elapsed, schedule::median(earlier)));
         }
     }

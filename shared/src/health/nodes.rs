@@ -77,6 +77,16 @@ pub async fn trends(cx: &Context, survey: &Survey, since: Timestamp, findings: &
     if let Some((_, error)) = unread.first() {
         findings.blind.push(Blind::coalesce(format!("The results of {}", counted(unread.len(), "run")), error.clone()));
     }
+    // A run that fails before any node has no results, and nor has one whose results Coalesce has lost.
+    let (empty, digests): (Vec<_>, Vec<_>) =
+        digests.into_iter().partition(|digest| digest.run.failed() && digest.nodes.is_empty());
+    let stands = |failed: &&Run| {
+        !survey.runs.iter().any(|later| later.id > failed.id && later.completed() && later.work() == failed.work())
+    };
+    for failed in empty.iter().map(|digest| &digest.run).filter(stands) {
+        let why = "Coalesce lists no result for any node. It may have failed before the first.";
+        findings.blind.push(Blind::plain(format!("Which nodes failed in run {}", failed.id), why));
+    }
     if !digests.is_empty() {
         findings.checked.insert(0, format!("the results of {} of {}", digests.len(), counted(total, "run")));
     }

@@ -1,6 +1,6 @@
 //! An environment's health in a few sentences.
 
-use super::Health;
+use super::{Health, Verdict};
 use crate::text::some_of;
 
 const PROBLEMS_TOLD: usize = 5;
@@ -23,11 +23,11 @@ pub fn write(health: &Health) -> String {
         sentences.push(format!("{label}: {}.", some_of(nodes, 3)));
     }
     match health.verdict {
-        "healthy" => sentences.insert(0, format!("Nothing is failing in {environment}.")),
-        "unknown" => {
+        Verdict::Healthy => sentences.insert(0, format!("Nothing is failing in {environment}.")),
+        Verdict::Unknown => {
             sentences.insert(0, format!("No failure was found in {environment}, but that is not an all-clear."))
         }
-        _ => {}
+        Verdict::Failing => {}
     }
     sentences.extend(
         (!health.checked.is_empty()).then(|| format!("Checked in {environment}: {}.", health.checked.join(", "))),

@@ -27,9 +27,9 @@ pub struct Uses {
 }
 
 /// What each of a node's columns uses, and what its joins, filters and grouping do.
-struct NodeUses {
-    columns: Vec<Uses>,
-    rows: Uses,
+pub(super) struct NodeUses {
+    pub columns: Vec<Uses>,
+    pub rows: Uses,
 }
 
 pub struct Tracer<'g> {
@@ -59,7 +59,7 @@ impl Tracer<'_> {
     }
 
     /// A trace can cross thousands of nodes, whose trees would be too large to keep.
-    fn uses(&self, at: NodeAt) -> Rc<NodeUses> {
+    pub(super) fn uses(&self, at: NodeAt) -> Rc<NodeUses> {
         let work_out = || {
             let branches = self.parsed.borrow().get(&at).cloned().unwrap_or_else(|| self.parse(at));
             let columns = self.graph.columns_of(at).map(|column| self.column_uses(column, &branches)).collect();
@@ -71,11 +71,6 @@ impl Tracer<'_> {
     /// The columns one step above, over all branches.
     pub fn made_from(&self, at: ColumnAt) -> Uses {
         self.uses(at.node).columns[at.column].clone()
-    }
-
-    /// The columns that decide which rows a node has: those in its joins, filters and grouping.
-    pub fn filtered_by(&self, at: NodeAt) -> Uses {
-        self.uses(at).rows.clone()
     }
 
     fn column_uses(&self, at: ColumnAt, branches: &[BranchSql]) -> Uses {

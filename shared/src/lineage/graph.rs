@@ -1,6 +1,6 @@
 //! The nodes of one scope and the edges between them.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -26,6 +26,7 @@ pub enum Direction {
     Downstream,
 }
 
+#[derive(Clone)]
 pub struct Graph {
     pub nodes: Vec<Node>,
     /// What may be missing from `nodes`.
@@ -38,25 +39,6 @@ pub struct Graph {
     broken_edges: Vec<String>,
     /// The node that each part belongs to. Parts are the last nodes, and only an unfolded graph has any.
     owners: Vec<NodeAt>,
-}
-
-/// Each of `nodes` after those among them that its `before` edges lead to, and otherwise by position.
-fn in_order(nodes: &[NodeAt], before: &[Vec<NodeAt>], after: &[Vec<NodeAt>]) -> Vec<NodeAt> {
-    let among = HashSet::<NodeAt>::from_iter(nodes.iter().copied());
-    let awaited = |at: &NodeAt| (*at, before[*at].iter().filter(|other| among.contains(other)).count());
-    let mut waiting: HashMap<NodeAt, usize> = among.iter().map(awaited).collect();
-    let mut ready: BTreeSet<NodeAt> = waiting.iter().filter(|(_, count)| **count == 0).map(|(at, _)| *at).collect();
-    let mut ordered = Vec::new();
-    while let Some(at) = ready.pop_first() {
-        ordered.push(at);
-        for next in &after[at] {
-            if let Some(count) = waiting.get_mut(next) {
-                *count -= 1;
-                ready.extend((*count == 0).then_some(*next));
-            }
-        }
-    }
-    ordered
 }
 
 impl Graph {
@@ -97,14 +79,9 @@ impl Graph {
         at.checked_sub(self.parts().start).map_or(at, |part| self.owners[part])
     }
 
-    /// `nodes`, each before those among them that it reads. Any in a cycle are left out.
-    pub fn readers_first(&self, nodes: &[NodeAt]) -> Vec<NodeAt> {
-        in_order(nodes, &self.children, &self.parents)
-    }
-
-    /// `nodes`, each after those among them that it reads. Any in or below a cycle are left out.
-    pub fn inputs_first(&self, nodes: &[NodeAt]) -> Vec<NodeAt> {
-        in_order(nodes, &self.parents, &self.children)
+    /// Drops the columns that have been unpacked. Other holders of the same nodes keep theirs.
+    pub fn repack(&mut self) {
+        self.nodes.iter_mut().for_each(|node| node.columns.repack());
     }
 
     pub fn with_id(&self, id: &str) -> Option<NodeAt> {
@@ -124,6 +101,11 @@ impl Graph {
     pub fn pick(&self, wanted: &str, place: impl std::fmt::Display) -> Result<&Node> {
         if let Some(at) = self.by_label.get(wanted).or_else(|| self.by_id.get(wanted)) {
             return Ok(&self.nodes[*at]);
+        }
+        // The other spellings have dots, and are slow to make.
+        let mut named = self.nodes.iter().filter(|node| node.name == wanted);
+        if let (Some(only), None, false) = (named.next(), named.next(), wanted.contains('.')) {
+            return Ok(only);
         }
         names::pick(&format!("node in {place}"), wanted, &self.nodes).map_err(|error| match self.gaps.is_empty() {
             true => error,

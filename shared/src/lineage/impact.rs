@@ -1,11 +1,11 @@
 //! What lies above and below a node or a column.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 use serde::Serialize;
 
 use super::{ColumnAt, Direction, Graph, NodeAt, Tracer};
-use crate::{coalesce::Node, text::find_ignoring_case};
+use crate::{coalesce::Node, names::Named, text::find_ignoring_case};
 
 /// How a column reaches a node. The strongest comes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -49,30 +49,37 @@ impl Lineage {
 
 pub fn of_node(graph: &Graph, start: NodeAt, direction: Direction, depth: usize) -> Lineage {
     let reached = graph.reach(&[start], direction, depth);
-    let inside: HashSet<NodeAt> = reached.iter().map(|(node, _)| *node).chain([start]).collect();
-    let edges = inside
-        .iter()
-        .flat_map(|child| graph.parents(*child).iter().map(|parent| (*parent, *child)))
-        .filter(|(parent, _)| inside.contains(parent))
-        .collect();
+    let mut is_inside = vec![false; graph.nodes.len()];
+    let inside = reached.iter().map(|(node, _)| *node).chain([start]);
+    inside.clone().for_each(|at| is_inside[at] = true);
+    let edges = inside.flat_map(|child| graph.parents(child).iter().map(move |parent| (*parent, child)));
+    let edges = edges.filter(|(parent, _)| is_inside[*parent]).collect();
     let nodes =
         reached.into_iter().map(|(node, depth)| Reached { node, depth, via: None, columns: Vec::new() }).collect();
     Lineage { nodes, edges, ..Lineage::default() }.finish()
 }
 
-pub fn of_column(graph: &Graph, start: ColumnAt, direction: Direction, depth: usize) -> Lineage {
-    let related = graph.reach(&[start.node], direction, depth).into_iter().map(|(at, _)| at).chain([start.node]);
+/// One lineage for each of `starts`. A node on the way of several is parsed once.
+pub fn of_columns(graph: &Graph, starts: &[ColumnAt], direction: Direction, depth: usize) -> Vec<Lineage> {
+    let own = Vec::from_iter(BTreeSet::from_iter(starts.iter().map(|start| start.node)));
+    let related = graph.reach(&own, direction, depth).into_iter().map(|(at, _)| at).chain(own);
     let unfolded = graph.unfolded(&related.collect::<Vec<_>>());
     let graph = unfolded.as_ref().unwrap_or(graph);
-    let mut lineage = graph.trace(|tracer| match direction {
-        Direction::Upstream => sources_of(tracer, start, depth),
-        Direction::Downstream => impact_of(tracer, start, depth),
-    });
+    graph.trace(|tracer| {
+        let follow = |start| match direction {
+            Direction::Upstream => sources_of(tracer, start, depth),
+            Direction::Downstream => impact_of(tracer, start, depth),
+        };
+        starts.iter().map(|&start| without_parts(graph, start, follow(start))).collect()
+    })
+}
+
+fn without_parts(graph: &Graph, start: ColumnAt, mut lineage: Lineage) -> Lineage {
     lineage.nodes.retain(|reached| !graph.is_part(reached.node));
+    // To the caller, a filter in a node's subquery is the node's own.
+    let filtering: HashSet<NodeAt> = lineage.filtering_parts.iter().map(|part| graph.owner(*part)).collect();
     for reached in &mut lineage.nodes {
-        // To the caller, a filter in a node's subquery is the node's own.
-        let reads = |parent: &NodeAt| lineage.filtering_parts.contains(parent) && graph.owner(*parent) == reached.node;
-        if reached.via == Some(Via::Rows) && graph.parts().any(|part| reads(&part)) {
+        if reached.via == Some(Via::Rows) && filtering.contains(&reached.node) {
             reached.via = Some(Via::JoinOrFilter);
         }
     }
@@ -154,8 +161,9 @@ fn impact_of(tracer: &Tracer, start: ColumnAt, limit: usize) -> Lineage {
             .collect();
         let before = (touched.len(), reshaped.len(), doubtful.len());
         let (mut columns, mut feeding) = (Vec::new(), Vec::new());
-        for column in graph.columns_of(at) {
-            let (uses, about) = (tracer.made_from(column), graph.column(column));
+        let node_uses = tracer.uses(at);
+        for (column, uses) in graph.columns_of(at).zip(&node_uses.columns) {
+            let about = graph.column(column);
             let hits: Vec<_> =
                 uses.columns.iter().filter(|input| touched.contains(input)).map(|input| input.node).collect();
             let texts = about
@@ -172,7 +180,7 @@ fn impact_of(tracer: &Tracer, start: ColumnAt, limit: usize) -> Lineage {
                 lineage.unresolved.push(graph.column_label(column));
             }
         }
-        let filters = tracer.filtered_by(at);
+        let filters = &node_uses.rows;
         let filtering: Vec<_> =
             filters.columns.iter().filter(|input| touched.contains(input)).map(|input| input.node).collect();
         if filters.is_unresolved
@@ -181,7 +189,7 @@ fn impact_of(tracer: &Tracer, start: ColumnAt, limit: usize) -> Lineage {
             && may_use(row_sql(&graph.nodes[at]), &names)
         {
             doubtful.insert(at);
-            lineage.unresolved.push(crate::names::Named::label(&graph.nodes[at]));
+            lineage.unresolved.push(graph.nodes[at].label());
         }
         let among = |set: &HashSet<NodeAt>| {
             graph.parents(at).iter().copied().filter(|parent| set.contains(parent)).collect::<Vec<_>>()

@@ -6,6 +6,7 @@ mod graph;
 pub mod impact;
 pub mod index;
 pub mod jobs;
+mod order;
 pub mod picture;
 mod render;
 mod unfold;

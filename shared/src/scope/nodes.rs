@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, future::OptionFuture, stream};
 use tokio::time::Instant;
 
 use super::{Scope, blocking};
@@ -74,6 +74,10 @@ impl Edition {
         Some(Index { key: self.key.clone()?, store: cx.store().ok()?.clone() })
     }
 
+    async fn has_whole_index(&self, cx: &Context) -> bool {
+        OptionFuture::from(self.index(cx).as_ref().map(Index::is_whole)).await == Some(true)
+    }
+
     fn slot(&self, in_full: bool) -> (String, &str, Duration) {
         (
             format!("{:?} {in_full}", self.home),
@@ -95,7 +99,8 @@ impl Edition {
         };
         let (slot, version, max_age) = self.slot(in_full);
         let graph = cx.services.graphs.get(&slot, version, max_age, read).await?;
-        if !graph.gaps.is_empty() {
+        // A whole index would give the same flaws again. Any other gap may pass.
+        if !graph.gaps.is_empty() && !(in_full && self.has_whole_index(cx).await) {
             cx.services.graphs.forget(&slot);
         }
         Ok(graph)
@@ -206,10 +211,9 @@ impl Scope {
             let (slot, version, max_age) = edition.slot(in_full);
             cx.services.graphs.peek(&slot, version, max_age).filter(|_| edition.key.is_some())
         };
-        match (in_memory(true).or_else(|| in_memory(false)), edition.index(cx)) {
-            (Some(known), _) => Ok(known),
-            (None, Some(index)) => edition.load(cx, index.is_whole().await).await,
-            (None, None) => edition.load(cx, false).await,
+        match in_memory(true).or_else(|| in_memory(false)) {
+            Some(known) => Ok(known),
+            None => edition.load(cx, edition.has_whole_index(cx).await).await,
         }
     }
 

@@ -80,9 +80,22 @@ pub fn is_bare_function(name: &Ident) -> bool {
 
 /// Every column that `tree` names, subqueries included.
 pub fn columns_in(tree: &impl Visit) -> Vec<ColumnName> {
-    let (mut columns, mut units) = (Vec::new(), Vec::new());
+    columns_down_to(usize::MAX, tree)
+}
+
+pub fn columns_outside_subqueries(expr: &Expr) -> Vec<ColumnName> {
+    columns_down_to(0, expr)
+}
+
+fn columns_down_to(deepest_query: usize, tree: &impl Visit) -> Vec<ColumnName> {
+    let (mut columns, mut units, mut queries) = (Vec::new(), Vec::new(), 0);
     walk(tree, |step| {
-        let Step::Expr(expr) = step else { return };
+        let expr = match step {
+            Step::Query(_) => return queries += 1,
+            Step::AfterQuery => return queries -= 1,
+            Step::Expr(expr) if queries <= deepest_query => expr,
+            _ => return,
+        };
         match expr {
             Expr::Function(function) => units.extend(unit_of(function).map(std::ptr::from_ref)),
             Expr::Identifier(name) if units.contains(&std::ptr::from_ref(expr)) || is_bare_function(name) => {}

@@ -1,6 +1,7 @@
 //! Records in a folder or on S3, each with a format version and an expiry.
 
 mod backend;
+mod claim;
 pub mod loose_json;
 mod result_id;
 mod results;

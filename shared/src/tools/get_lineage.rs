@@ -96,7 +96,7 @@ impl Tool for GetLineage {
             .transpose()?;
         let column = column.and_then(|column| graph.column_named(at, &column.name));
         let lineage = match column {
-            Some(column) => impact::of_column(&graph, column, args.direction, depth),
+            Some(column) => impact::of_columns(&graph, &[column], args.direction, depth).remove(0),
             None => impact::of_node(&graph, at, args.direction, depth),
         };
         let mut gaps = graph.gaps.clone();

@@ -117,12 +117,9 @@ impl Pattern {
         {
             return Some((Matched::Name, None));
         }
-        let columns: Vec<_> = node
-            .columns
-            .iter()
-            .filter(|column| looks_in(Within::Column) && self.in_name(&column.name))
-            .map(|column| &column.name)
-            .collect();
+        let node = (within != Within::Name).then(|| node.in_passing())?;
+        let names = node.columns.iter().map(|column| &column.name);
+        let columns: Vec<_> = names.filter(|name| looks_in(Within::Column) && self.in_name(name)).collect();
         if !columns.is_empty() {
             return Some((Matched::Column, Some(some_of(columns, 5))));
         }

@@ -106,7 +106,11 @@ async fn references_that_a_change_breaks_are_found() {
     let mut renamed_node = stg("\"SRC\".\"NET\" * 10");
     renamed_node["name"] = "STG2".into();
     let without_id = node("STG", "table", &[("NET", "NUMBER", "1")], &["FROM @SRC"]);
-    for (edited, broken) in [(renamed_column, "L.STG.NET"), (renamed_node, "L.STG"), (without_id, "L.STG.ID")] {
+    let mut recased = stg("\"SRC\".\"NET\" * 10");
+    recased["metadata"]["columns"][1]["name"] = "Net".into();
+    for (edited, broken) in
+        [(renamed_column, "L.STG.NET"), (renamed_node, "L.STG"), (without_id, "L.STG.ID"), (recased, "L.STG.NET")]
+    {
         let result = project(edited).await.ok("compare_nodes", sides()).await;
         assert_eq!(
             fields(&result, "broken_references downstream"),

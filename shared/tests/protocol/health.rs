@@ -38,6 +38,20 @@ async fn a_sound_environment_says_what_was_checked() {
 }
 
 #[tokio::test]
+async fn a_failed_run_with_no_results_is_not_counted_as_checked() {
+    let server = fresh_shop().await;
+    server.ran("7", ago(27.0), "completed", &all_built());
+    let run = server.ran("7", ago(3.0), "failed", &[]);
+    let now = health(&server).await;
+    assert_eq!((&now["verdict"], &now["checked"][0]), (&json!("failing"), &json!("the results of 1 of 2 runs")));
+    assert_has(&now["not_checked"], &format!("Which nodes failed in run {run}"));
+
+    server.ran("7", ago(1.0), "completed", &all_built());
+    let mended = health(&server).await;
+    assert_eq!((&mended["verdict"], &mended["checked"][0]), (&json!("healthy"), &json!("the results of 2 of 3 runs")));
+}
+
+#[tokio::test]
 async fn a_failed_deploy_leads_and_trends_follow() {
     let server = fresh_shop().await;
     for (day, fct_fails) in [false, true, false, true, false, false].into_iter().enumerate() {

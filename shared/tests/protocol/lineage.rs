@@ -133,3 +133,26 @@ async fn an_index_resumes_from_its_last_page_and_serves_other_processes() {
         assert_eq!(server.requests_to("/nodes"), 5, "four pages, and the one that failed");
     }
 }
+
+#[tokio::test]
+async fn processes_that_start_together_build_one_index() {
+    let server = Server::on(World::generated(700)).await;
+    server.sandbox.set_latency(std::time::Duration::from_millis(50));
+    let search = async |_| server.with(&[]).ok("search_nodes", json!({"query": "*"})).await["count"].clone();
+    assert_eq!(futures::future::join_all((0..5).map(search)).await, [700; 5]);
+    assert_eq!(server.requests_to("/nodes"), 4);
+}
+
+#[tokio::test]
+async fn work_whose_holder_falls_silent_is_taken_over() {
+    let server = Server::demo().await;
+    let settings = server.services.settings.current().await.unwrap();
+    let store = server.services.store(&settings).unwrap();
+    let (has_begun, begun) = tokio::sync::oneshot::channel();
+    let stalls = async { (has_begun.send(()), std::future::pending::<()>().await) };
+    let mut frozen = Box::pin(store.alone("cache", stalls));
+    tokio::select! { _ = &mut frozen => unreachable!(), _ = begun => {} }
+    assert_eq!(store.alone("cache", async { 1 }).await, None);
+    tokio::time::sleep(std::time::Duration::from_secs(3)).await;
+    assert_eq!(store.alone("cache", async { 1 }).await, Some(1));
+}

@@ -1,6 +1,6 @@
 //! The rules that need no parsed SQL.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{Found, Rule};
 use crate::{
@@ -14,17 +14,24 @@ use crate::{
 const STAGING: &str = "STG STAGE STAGING INT INTERMEDIATE WRK WORK TMP TEMP";
 const KEEPS_ROWS: &str = "Dimension Fact persistentStage";
 
-pub fn review(graph: &Graph, nodes: &[NodeAt], found: &mut Found) {
-    // `ref_no_link` reads a node and makes no edge.
-    let named: HashSet<NodeAt> = (0..graph.nodes.len())
-        .flat_map(|at| {
-            let named = graph.nodes[at].named_nodes().filter_map(|(location, name)| graph.at_location(location, name));
-            named.filter(move |named| *named != at)
-        })
-        .collect();
+/// For each node, the others that name it and have no edge from it, as with `ref_no_link`.
+pub type Unlinked = HashMap<NodeAt, Vec<NodeAt>>;
+
+pub fn unlinked_readers(graph: &Graph) -> Unlinked {
+    let mut readers = Unlinked::new();
+    for (at, node) in graph.nodes.iter().map(Node::in_passing).enumerate() {
+        let named = node.named_nodes().filter_map(|(location, name)| graph.at_location(location, name));
+        for named in named.filter(|named| *named != at && !graph.parents(at).contains(named)) {
+            readers.entry(named).or_default().push(at);
+        }
+    }
+    readers
+}
+
+pub fn review(graph: &Graph, nodes: &[NodeAt], unlinked: &Unlinked, found: &mut Found) {
     for &at in nodes {
         let (node, is_last) = (&graph.nodes[at], graph.children(at).is_empty());
-        let is_unused = is_last && !named.contains(&at) && (node.is_source() || is_staging(node));
+        let is_unused = is_last && !unlinked.contains_key(&at) && (node.is_source() || is_staging(node));
         found.flag(Rule::UnusedNode, at, is_unused && graph.gaps.is_empty());
         found.flag(Rule::MissingDescription, at, node.description.trim().is_empty());
         if node.is_source() {
@@ -35,7 +42,7 @@ pub fn review(graph: &Graph, nodes: &[NodeAt], found: &mut Found) {
         found.add(Rule::DuplicateColumn, at, repeated.map(|column| column.name.clone()));
         let unfilled = node.columns.iter().filter(|column| has_no_source(node, column));
         found.add(Rule::ColumnWithoutSource, at, unfilled.map(|column| column.name.clone()));
-        found.flag(Rule::MissingKey, at, appends_blindly(node) && !is_read_from_above(graph, at));
+        found.flag(Rule::MissingKey, at, appends_blindly(node) && !is_read_from_above(graph, at, unlinked));
 
         let has_tests = !node.tests.is_empty() || node.columns.iter().any(|column| !column.tests.is_empty());
         found.flag(Rule::TestsDisabled, at, has_tests && is_off(node, "testsEnabled"));
@@ -94,9 +101,8 @@ fn appends_blindly(node: &Node) -> bool {
 }
 
 /// The filter for what is new may be in an earlier node.
-fn is_read_from_above(graph: &Graph, at: NodeAt) -> bool {
-    let above = graph.reach(&[at], Direction::Upstream, usize::MAX).into_iter();
-    above
-        .flat_map(|(above, _)| graph.nodes[above].named_nodes())
-        .any(|(location, name)| graph.at_location(location, name) == Some(at))
+fn is_read_from_above(graph: &Graph, at: NodeAt, unlinked: &Unlinked) -> bool {
+    unlinked.get(&at).is_some_and(|readers| {
+        graph.reach(&[at], Direction::Upstream, usize::MAX).iter().any(|(above, _)| readers.contains(above))
+    })
 }

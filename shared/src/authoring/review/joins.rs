@@ -28,7 +28,16 @@ pub fn unjoined(tracer: &Tracer, branch: &BranchSql) -> Vec<String> {
             let found: Vec<usize> = inputs.chain(name.0.as_deref()).filter_map(position).collect();
             if found.is_empty() { all.clone() } else { found }
         };
-        let names = tree::columns_in(condition);
+        let mut names = tree::columns_in(condition);
+        if tree::has_subquery(condition) {
+            // A subquery's names are those of its own tables, unless they give an alias from outside.
+            let outer = tree::columns_outside_subqueries(condition);
+            names = names
+                .into_iter()
+                .filter(|name| holds_unknown(&name.1) || name.0.as_deref().and_then(position).is_some())
+                .chain(outer)
+                .collect();
+        }
         if names.iter().any(|(_, name)| holds_unknown(name)) {
             groups.tie(&all);
         } else if names.len() > 1 {

@@ -14,7 +14,7 @@ use self::rule::Severity;
 use crate::{
     checks::selected,
     error::{ErrorKind, Gaps, Result},
-    lineage::{Direction, Graph, NodeAt},
+    lineage::{Graph, NodeAt},
     names::Named,
     scope::{Scope, ScopeName},
     text::{clip, counted, some_of},
@@ -22,6 +22,8 @@ use crate::{
 
 /// How many things one finding names.
 const NAMED: usize = 5;
+/// Unpacked columns and parsed SQL are large, so only those of this many nodes are held at a time.
+const BATCH: usize = 500;
 
 /// For each rule and node, what breaks it.
 #[derive(Default)]
@@ -32,6 +34,19 @@ struct Found {
 }
 
 impl Found {
+    fn among(graph: &Graph, nodes: &[NodeAt], only: Option<Rule>) -> Self {
+        let (mut found, unlinked, mut own) = (Self::default(), habits::unlinked_readers(graph), graph.clone());
+        for batch in nodes.chunks(BATCH) {
+            own.repack();
+            habits::review(&own, batch, &unlinked, &mut found);
+            if only.is_none_or(Rule::reads_sql) {
+                references::review(&own, batch, &mut found);
+            }
+        }
+        references::cycles(graph, nodes, &mut found);
+        found
+    }
+
     fn add(&mut self, rule: Rule, at: NodeAt, details: impl IntoIterator<Item = String>) {
         for detail in details {
             let known = self.faults.entry((rule, at)).or_default();
@@ -81,15 +96,14 @@ pub struct Review {
 impl Review {
     /// With `only`, all of that rule's findings are listed; otherwise the first few of each rule.
     pub fn of(graph: &Graph, scope: &Scope, select: Option<&str>, only: Option<Rule>) -> Result<Self> {
-        let (nodes, mut found, mut gaps) = (chosen(graph, scope, select)?, Found::default(), graph.gaps.clone());
-        references::review(graph, &nodes, &mut found);
-        habits::review(graph, &nodes, &mut found);
+        let nodes = chosen(graph, scope, select)?;
+        let (mut found, mut gaps) = (Found::among(graph, &nodes, only), graph.gaps.clone());
         if !graph.gaps.is_empty() {
             gaps.add("Unused nodes, and references to nodes that are gone", "Not all nodes could be read.");
         }
         found.unread.sort_unstable();
         found.unread.dedup();
-        if !found.unread.is_empty() && only.is_none_or(Rule::reads_sql) {
+        if !found.unread.is_empty() {
             let names = some_of(found.unread.iter().map(|at| graph.nodes[*at].label()), NAMED);
             gaps.add(
                 format!("Some of the joins and column names in {names}"),
@@ -98,10 +112,11 @@ impl Review {
         }
 
         let (mut rules, mut findings) = (Vec::new(), Vec::new());
+        let below = graph.counts_below(&Vec::from_iter(found.faults.keys().map(|(_, at)| *at)));
         for rule in Rule::ALL.into_iter().filter(|rule| only.is_none_or(|only| only == *rule)) {
-            let below = |at: NodeAt| graph.reach(&[at], Direction::Downstream, usize::MAX).len();
             let faults = found.faults.range((rule, 0)..=(rule, NodeAt::MAX));
-            let mut ranked: Vec<_> = faults.map(|(&(_, at), details)| (below(at), &graph.nodes[at], details)).collect();
+            let mut ranked: Vec<_> =
+                faults.map(|(&(_, at), details)| (below[&at], &graph.nodes[at], details)).collect();
             ranked.sort_by_key(|(below, node, _)| (Reverse(*below), &node.location, &node.name));
             if !ranked.is_empty() {
                 rules.push(Count {

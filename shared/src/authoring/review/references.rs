@@ -8,44 +8,39 @@ use crate::{
     sql::tree::{self, is_in},
 };
 
-/// Parsed SQL is large, so only this many nodes are held at a time.
-const BATCH: usize = 500;
 /// Words that stand where a column could.
 const NOT_COLUMNS: &str = "NEXTVAL LEVEL YEAR QUARTER MONTH WEEK DAY HOUR MINUTE SECOND";
 
 pub fn review(graph: &Graph, nodes: &[NodeAt], found: &mut Found) {
-    for batch in nodes.chunks(BATCH) {
-        let mut outside = Vec::new();
-        let (lost, unread) = dangling(graph, batch, graph, |tracer, at, branches| {
-            let (graph, owner) = (tracer.graph, tracer.graph.owner(at));
-            for (position, branch) in branches.iter().enumerate() {
-                outside.extend(outside_the_join(graph, at, position, branch).into_iter().map(|name| (owner, name)));
-                let hides_sql = graph.nodes[at].branches[position].join.contains("{%");
-                match joins::unjoined(tracer, branch) {
-                    tables if hides_sql && !tables.is_empty() => found.unread.push(owner),
-                    tables => found.add(Rule::JoinWithoutCondition, owner, tables),
-                }
-                if hides_sql || has_unparsed_transform(graph, at, position, branch) {
-                    found.unread.push(owner);
-                }
+    let mut outside = Vec::new();
+    let (lost, unread) = dangling(graph, nodes, graph, |tracer, at, branches| {
+        let (graph, owner) = (tracer.graph, tracer.graph.owner(at));
+        for (position, branch) in branches.iter().enumerate() {
+            outside.extend(outside_the_join(graph, at, position, branch).into_iter().map(|name| (owner, name)));
+            let hides_sql = graph.nodes[at].branches[position].join.contains("{%");
+            match joins::unjoined(tracer, branch) {
+                tables if hides_sql && !tables.is_empty() => found.unread.push(owner),
+                tables => found.add(Rule::JoinWithoutCondition, owner, tables),
             }
-        });
-        lost.into_iter().chain(outside).for_each(|(at, name)| found.add(Rule::BrokenReference, at, [name]));
-        found.unread.extend(unread);
+            if hides_sql || has_unparsed_transform(graph, at, position, branch) {
+                found.unread.push(owner);
+            }
+        }
+    });
+    lost.into_iter().chain(outside).for_each(|(at, name)| found.add(Rule::BrokenReference, at, [name]));
+    found.unread.extend(unread);
+}
+
+pub fn cycles(graph: &Graph, nodes: &[NodeAt], found: &mut Found) {
+    let (all, mut may_be_in_one) = (Vec::from_iter(0..graph.nodes.len()), vec![true; graph.nodes.len()]);
+    for at in [graph.inputs_first(&all), graph.readers_first(&all)].concat() {
+        may_be_in_one[at] = false;
     }
-    let in_doubt = not_orderable(graph);
-    for &at in nodes.iter().filter(|at| in_doubt[**at]) {
+    for &at in nodes.iter().filter(|at| may_be_in_one[**at]) {
         let below = graph.reach(&[at], Direction::Downstream, usize::MAX);
         let closing = below.iter().find(|(below, _)| graph.parents(at).contains(below));
         found.add(Rule::Cycle, at, closing.map(|(parent, _)| graph.nodes[*parent].label()));
     }
-}
-
-/// The nodes in a cycle or below one.
-fn not_orderable(graph: &Graph) -> Vec<bool> {
-    let mut is_left = vec![true; graph.nodes.len()];
-    graph.inputs_first(&Vec::from_iter(0..graph.nodes.len())).into_iter().for_each(|at| is_left[at] = false);
-    is_left
 }
 
 fn has_unparsed_transform(graph: &Graph, at: NodeAt, position: usize, branch: &BranchSql) -> bool {

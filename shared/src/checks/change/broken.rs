@@ -8,7 +8,7 @@ use super::Changed;
 use crate::{
     coalesce::Node,
     error::Gaps,
-    lineage::{BranchSql, Graph, NodeAt, Tracer},
+    lineage::{BranchSql, ColumnAt, Graph, NodeAt, Tracer},
     names::Named,
     sql::tree::{self, ColumnName},
     text::some_of,
@@ -55,8 +55,10 @@ fn lost_name(
     name: &ColumnName,
     was_input: &dyn Fn(&str) -> Option<String>,
 ) -> Option<String> {
-    if !branch.behind(graph, name).is_empty() {
-        return None;
+    let behind = branch.behind(graph, name);
+    // Snowflake minds case, so a column that is renamed in case alone is lost too.
+    if !behind.is_empty() {
+        return behind.iter().all(|at| graph.column(*at).name != name.1).then(|| was_input(&name.1))?;
     }
     let Some(alias) = &name.0 else { return was_input(&name.1) };
     let input = branch.inputs.iter().find(|input| input.alias.eq_ignore_ascii_case(alias))?.node;
@@ -88,13 +90,13 @@ pub fn dangling(
             also(tracer, at, &branches);
             let was_input = |name: &str| {
                 let parents = base.parents(base.twin_of(&graph.nodes[owner])?).iter();
-                let lacks_it = |parent: &&NodeAt| {
-                    graph.twin_of(&base.nodes[**parent]).is_some_and(|now| graph.column_named(now, name).is_none())
+                let is_lost = |was: &ColumnAt| {
+                    let (now, was) = (graph.twin_of(&base.nodes[was.node]), &base.column(*was).name);
+                    now.is_some_and(|now| graph.nodes[now].columns.iter().all(|column| column.name != *was))
+                        && (was == name || now.and_then(|now| graph.column_named(now, name)).is_none())
                 };
-                parents
-                    .filter(lacks_it)
-                    .find_map(|parent| base.column_named(*parent, name))
-                    .map(|column| base.column_label(column))
+                let before = parents.filter_map(|parent| base.column_named(*parent, name)).find(is_lost);
+                before.map(|column| base.column_label(column))
             };
             unread.extend(
                 (graph.nodes[at].override_sql || branches.iter().any(|branch| branch.query.is_err())).then_some(owner),

@@ -5,7 +5,6 @@ mod definition;
 mod rebuilt;
 pub mod validate;
 
-pub use self::broken::dangling;
 use std::{
     collections::{BTreeSet, HashSet},
     sync::Arc,
@@ -13,6 +12,7 @@ use std::{
 
 use serde::Serialize;
 
+pub use self::broken::dangling;
 use self::{broken::Broken, definition::Edit};
 use super::{Verdict, sides::selected};
 use crate::{
@@ -223,11 +223,15 @@ fn changes(graphs: [&Graph; 2], are_in_git: bool, gaps: &mut Gaps) -> Vec<Change
             gaps.add("Which nodes were added or removed", "One side's nodes could not all be read.");
             return None;
         }
-        let downstream_count =
-            if affects_data { graphs[side].reach(&[at[side]?], Direction::Downstream, usize::MAX).len() } else { 0 };
-        Some(Changed { node, change, affects_data, downstream_count, edits, at })
+        Some(Changed { node, change, affects_data, downstream_count: 0, edits, at })
     };
     let mut nodes: Vec<_> = kept.chain(removed).filter_map(changed).collect();
+    for (side, graph) in graphs.into_iter().enumerate() {
+        let is_here = |changed: &&mut Changed| changed.affects_data && (changed.change == Kind::Removed) == (side == 0);
+        let here: Vec<_> = nodes.iter_mut().filter(is_here).filter_map(|it| Some((it.at[side]?, it))).collect();
+        let below = graph.counts_below(&Vec::from_iter(here.iter().map(|(at, _)| *at)));
+        here.into_iter().for_each(|(at, changed)| changed.downstream_count = below[&at]);
+    }
     nodes.sort_by_key(|changed| {
         (!changed.affects_data, std::cmp::Reverse(changed.downstream_count), changed.node.clone())
     });
@@ -244,9 +248,9 @@ fn trace_columns([base, _]: [&Graph; 2], nodes: &mut [Changed]) {
         let name = if edit.what == "column_name" { &edit.texts[0] } else { edit.column.as_ref()? };
         Some((base.column_named(at?, name)?, edit))
     });
-    for (column, edit) in columns.take(COLUMNS_TRACED) {
-        let reached = impact::of_column(base, column, Direction::Downstream, usize::MAX).nodes;
-        let fed = reached.iter().flat_map(|below| {
+    let (columns, edits): (Vec<_>, Vec<_>) = columns.take(COLUMNS_TRACED).unzip();
+    for (lineage, edit) in impact::of_columns(base, &columns, Direction::Downstream, usize::MAX).iter().zip(edits) {
+        let fed = lineage.nodes.iter().flat_map(|below| {
             let node = &base.nodes[below.node];
             below.columns.iter().map(move |at| format!("{}.{}", node.label(), node.columns[*at].name))
         });
