@@ -36,7 +36,7 @@ class Flood:
         start = int(query.get("startingFrom", ["0"])[0])
         end = min(start + int(query["limit"][0]), self.nodes)
         return {
-            "data": list(map(_node, range(start, end))),
+            "data": list(map(_node if "detail" in query else _summary, range(start, end))),
             "next": end if end < self.nodes else None,
         }
 
@@ -77,6 +77,10 @@ class Flood:
         return Coalesce
 
 
+def _summary(number: int) -> dict[str, object]:
+    return {"id": str(number), "name": f"N{number}", "locationName": "L", "nodeType": "Stage"}
+
+
 def _node(number: int) -> object:
     """About 2 KB, and built from the node at half its number."""
     parent = f"N{number // 2}"
@@ -101,10 +105,4 @@ def _node(number: int) -> object:
         "dependencies": [{"locationName": "L", "nodeName": parent}] if number else [],
     }
     metadata = {"columns": columns, "sourceMapping": [branch]}
-    return {
-        "id": str(number),
-        "name": f"N{number}",
-        "locationName": "L",
-        "nodeType": "Stage",
-        "metadata": metadata,
-    }
+    return {**_summary(number), "metadata": metadata}

@@ -7,6 +7,8 @@ use crate::{
 };
 
 const MAX_NODES: usize = 50_000;
+/// Reading the most in full can take hours, so a project that reaches this size is first counted by its summaries.
+const WORTH_COUNTING: usize = 10_000;
 
 impl Listed for ApiNode {
     fn list_id(&self) -> String {
@@ -36,11 +38,30 @@ pub struct NodePager {
     in_full: bool,
     has_given_any: bool,
     is_workspace: bool,
+    read: usize,
+    /// The same list in summaries, until it has been counted.
+    uncounted: Option<Pager<ApiNode>>,
 }
 
 impl NodePager {
+    /// Goes on from `cursor`, before which there were `read` nodes.
+    pub fn resumed(self, cursor: Option<String>, read: usize) -> Self {
+        Self { has_given_any: cursor.is_some(), pager: self.pager.starting_from(cursor), read, ..self }
+    }
+
     pub async fn next(&mut self) -> Result<Option<Vec<Node>>> {
+        if let Some(mut summaries) =
+            self.uncounted.take_if(|_| self.read >= WORTH_COUNTING && !self.pager.is_finished())
+        {
+            let mut count = 0;
+            while let Ok(Some(page)) = Box::pin(summaries.next()).await {
+                count += page.len();
+                check_node_count(count)?;
+            }
+        }
         let Some(page) = self.pager.next().await? else { return Ok(None) };
+        self.read += page.len();
+        check_node_count(self.read)?;
         let (bare, whole): (Vec<_>, Vec<_>) = page.into_iter().partition(|node| self.in_full && node.0.is_summary);
         self.has_given_any |= !whole.is_empty();
         // Kept as an index, a passing fault would hide every node until the next deploy. A workspace can be empty.
@@ -77,7 +98,6 @@ impl NodePager {
         let mut items = Vec::new();
         while let Some(page) = self.next().await? {
             items.extend(page);
-            check_node_count(items.len())?;
         }
         Ok(Listing { items, gaps: self.pager.gaps() })
     }
@@ -105,10 +125,13 @@ impl ApiNode {
 impl Coalesce {
     /// Summaries are quick. Nodes in full are slow on a large project.
     pub fn nodes(&self, home: &NodeHome, in_full: bool, cursor: Option<String>) -> NodePager {
-        let route = home.route(None).with_any("detail", in_full.then_some(true));
-        let (has_given_any, pager) = (cursor.is_some(), Pager::new(self, route, if in_full { 200 } else { 500 }));
+        let summaries = Pager::new(self, home.route(None), 500);
+        let (pager, uncounted) = match in_full {
+            true => (Pager::new(self, home.route(None).with("detail", true), 200), Some(summaries)),
+            false => (summaries, None),
+        };
         let is_workspace = matches!(home, NodeHome::Workspace(_));
-        NodePager { pager: pager.starting_from(cursor), in_full, has_given_any, is_workspace }
+        NodePager { pager, in_full, has_given_any: false, is_workspace, read: 0, uncounted }.resumed(cursor, 0)
     }
 
     pub async fn node(&self, home: &NodeHome, id: &str) -> Result<Node> {

@@ -13,6 +13,7 @@ mod grouping;
 mod history;
 mod later;
 mod nodes;
+mod recent;
 mod refresh;
 mod summary;
 
@@ -132,7 +133,7 @@ pub async fn investigate_run(
     // A run that did not fail seldom needs the graph, which is the slowest thing to fetch.
     let graph = async { Some(nodes::whole_graph(cx, run.filter(|run| run.failed())?).await) }.boxed().shared();
     let (recent, earlier) = (
-        later::recent_runs(cx, run, question.is_open()).boxed().shared(),
+        recent::recent_runs(cx, run, question.is_open()).boxed().shared(),
         history::earlier_runs(cx, run).boxed().shared(),
     );
     let ahead = async { tokio::join!(graph.clone(), recent.clone(), earlier.clone()) };

@@ -22,7 +22,7 @@ use crate::{
     lineage::{Direction, Graph, NodeAt},
     runs::Scrubber,
     scope::Scope,
-    snowflake::dynamic::DynamicTable,
+    snowflake::dynamic::{DynamicTable, Refresh},
     text::{clip, counted},
 };
 
@@ -56,9 +56,7 @@ pub enum Verdict {
 }
 
 pub async fn investigate(cx: &Context, scope: Scope, node: &str) -> Result<Verdict> {
-    let defaults =
-        if let Scope::Environment(environment) = &scope { environment.run_time_parameters.as_ref() } else { None };
-    let (scrubber, now) = (Scrubber::new(defaults), Timestamp::now());
+    let (scrubber, now) = (Scrubber::new(scope.default_parameters()), Timestamp::now());
     let directory = scope.directory(cx).await?;
     let id = &directory.pick(node, &scope)?.id;
     if !scope
@@ -156,7 +154,7 @@ async fn explain(
             finding.into_iter().for_each(|finding| gaps.append(failure.add_finding(finding)));
             let earlier =
                 gaps.keep("The history of its refreshes", refreshes).filter(|refreshes| !refreshes.is_empty());
-            let cause_of = |refresh: &crate::snowflake::dynamic::Refresh| {
+            let cause_of = |refresh: &Refresh| {
                 (refresh.state == "FAILED")
                     .then(|| classify(refresh.message.as_deref().unwrap_or_default(), refresh.code.as_deref()).cause)
             };

@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    coalesce::{Coalesce, Flaws, Listing, Node, NodeHome, check_node_count},
+    coalesce::{Coalesce, Flaws, Listing, Node, NodeHome},
     error::{Gaps, Result},
     store::Store,
 };
@@ -115,10 +115,9 @@ impl Index {
         if progress.is_done() {
             return Ok(Gaps::default());
         }
-        let mut pager = coalesce.nodes(home, true, progress.next.clone());
+        let mut pager = coalesce.nodes(home, true, None).resumed(progress.next.clone(), progress.nodes.len());
         let mut fetched = pager.next().await?;
         while let Some(nodes) = fetched {
-            check_node_count(progress.nodes.len() + nodes.len())?;
             let page = Page { nodes, next: pager.cursor(), flaws: pager.take_flaws() };
             let is_sound = pager.cut_short().is_empty();
             let keep = async {

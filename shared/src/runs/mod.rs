@@ -2,6 +2,7 @@
 
 mod digest;
 mod header;
+mod moment;
 mod node_lists;
 pub mod outcome;
 mod report;
@@ -10,6 +11,7 @@ mod secrets;
 
 pub use digest::{Digest, Ended, skeleton};
 pub use header::{JobNames, RunHeader};
+pub use moment::moment;
 pub use node_lists::NodeLists;
 pub use report::{Counts, FailedTest, RunReport, fetch_run};
 pub use search::{RunSearch, credit_reruns};

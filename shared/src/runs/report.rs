@@ -117,12 +117,8 @@ impl RunReport {
             Ok((run, scope, reason, jobs)) => {
                 let knows_defaults = !scope.as_ref().is_err_and(|error| error.kind != ErrorKind::NotFound);
                 let scope = report.gaps.keep("The run's environment", scope);
-                let defaults = match &scope {
-                    Some(Scope::Environment(environment)) => environment.run_time_parameters.as_ref(),
-                    _ => None,
-                };
                 if knows_defaults {
-                    report.scrubber = Scrubber::new(defaults).with_run(&run);
+                    report.scrubber = Scrubber::new(scope.as_ref().and_then(Scope::default_parameters)).with_run(&run);
                 }
                 report.header = RunHeader::new(&run, scope.as_ref().map(Scope::to_string), &jobs);
                 let reason = report

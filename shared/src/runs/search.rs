@@ -1,14 +1,18 @@
 //! Walking runs newest first. Coalesce cannot filter by job or time, so that happens here.
 
+use std::collections::{HashMap, HashSet};
+
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
 use super::JobNames;
 use crate::{
-    coalesce::{Job, Pager, Run, RunFilter},
+    coalesce::{Id, Job, Pager, Run, RunFilter},
     context::Context,
     error::{ErrorKind, Gaps, Result},
     names,
+    scope::workspace_jobs,
+    text::counted,
 };
 
 /// How far back a search goes before it says that it stopped.
@@ -103,21 +107,16 @@ impl<'a> RunSearch<'a> {
     async fn resolve_job(&mut self, wanted: &str, runs: &[Run]) -> Result<Job> {
         let mut jobs: Vec<Job> = runs.iter().filter_map(|run| self.job_names.of(run)).collect();
         if !jobs.iter().any(|job| job.name == wanted || *job.id == *wanted) {
-            let listed =
-                crate::scope::workspace_jobs(self.cx, self.filter.environment.as_ref()).await.unwrap_or_default();
+            let listed = workspace_jobs(self.cx, self.filter.environment.as_ref()).await.unwrap_or_default();
             self.jobs_unlisted = listed.is_empty();
             jobs.extend(listed);
             if let (Some(environment), Ok(_)) = (&self.filter.environment, wanted.parse::<i64>()) {
                 jobs.extend(
-                    self.cx
-                        .coalesce
-                        .deployed_job(environment, &crate::coalesce::Id(wanted.to_owned()))
-                        .await
-                        .map(|job| (*job).clone()),
+                    self.cx.coalesce.deployed_job(environment, &Id(wanted.to_owned())).await.map(|job| (*job).clone()),
                 );
             }
         }
-        let (mut names_seen, mut ids_seen) = (std::collections::HashSet::new(), std::collections::HashSet::new());
+        let (mut names_seen, mut ids_seen) = (HashSet::new(), HashSet::new());
         // One job appears in many runs and workspaces. Asked for by id, its differing names are still one job.
         jobs.retain(|job| {
             if *job.id == *wanted { ids_seen.insert(job.id.clone()) } else { names_seen.insert(job.name.clone()) }
@@ -145,7 +144,7 @@ impl<'a> RunSearch<'a> {
         let mut gaps = self.pager.cut_short.clone();
         if self.unfilled > 0 {
             gaps.add(
-                format!("The jobs of {}", crate::text::counted(self.unfilled, "run")),
+                format!("The jobs of {}", counted(self.unfilled, "run")),
                 "Coalesce lists runs without their details, and these were not read one by one.",
             );
         }
@@ -161,7 +160,7 @@ impl<'a> RunSearch<'a> {
 
 /// A rerun belongs to the job of the run that it retries. `runs` are oldest first.
 pub fn credit_reruns(runs: &mut [Run]) {
-    let mut positions = std::collections::HashMap::new();
+    let mut positions = HashMap::new();
     for at in 0..runs.len() {
         if let Some(original) =
             runs[at].rerun_of().and_then(|id| positions.get(&id)).map(|earlier: &usize| runs[*earlier].clone())

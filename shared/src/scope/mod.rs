@@ -178,6 +178,14 @@ impl Scope {
         .await
     }
 
+    /// The parameters that a run here has unless it sets its own. They can hold secrets.
+    pub fn default_parameters(&self) -> Option<&serde_json::Value> {
+        match self {
+            Self::Environment(environment) => environment.run_time_parameters.as_ref(),
+            Self::Workspace(_) | Self::Git(..) => None,
+        }
+    }
+
     pub fn name(&self) -> ScopeName {
         match self {
             Self::Environment(environment) => ScopeName::Environment(environment.name.clone()),

@@ -7,7 +7,7 @@ use super::{Broken, Changed, definition::Edit};
 use crate::{
     coalesce::{Node, Run, RunFilter},
     context::Context,
-    error::Result,
+    error::{Error, ErrorKind, Result},
     lineage::{Graph, NodeAt},
     names::Named,
     runs::{Digest, RunSearch, Scrubber, outcome::State},
@@ -30,20 +30,21 @@ struct History {
 
 impl History {
     async fn read(cx: &Context, scope: &Scope, edited: &[&Node]) -> Result<Self> {
-        let (id, defaults) = match scope {
-            Scope::Environment(environment) => (environment.id.clone(), environment.run_time_parameters.as_ref()),
-            Scope::Workspace(workspace) => (workspace.id.clone(), None),
-            Scope::Git(..) => return Err(crate::error::Error::internal("a git project has no runs")),
+        let id = match scope {
+            Scope::Environment(environment) => environment.id.clone(),
+            Scope::Workspace(workspace) => workspace.id.clone(),
+            Scope::Git(..) => return Err(Error::internal("a git project has no runs")),
         };
         let refreshes = RunFilter { environment: Some(id), run_type: Some("refresh"), ..RunFilter::default() };
         let deploys = RunFilter { run_type: Some("deploy"), ..refreshes.clone() };
         let mut search = RunSearch::new(cx, refreshes, None, RUNS_READ);
         let (runs, deploy) = tokio::try_join!(search.next(), cx.coalesce.newest_run(&deploys))?;
         if !search.flaws().is_empty() {
-            return Err(crate::error::ErrorKind::BadReply.because(format!("Could not read {}.", search.flaws())));
+            return Err(ErrorKind::BadReply.because(format!("Could not read {}.", search.flaws())));
         }
         let runs: Vec<&Run> = runs.iter().flatten().filter(|run| run.is_finished()).collect();
-        let (ids, scrubber): (Vec<_>, _) = (edited.iter().map(|node| &node.id).collect(), Scrubber::new(defaults));
+        let (ids, scrubber): (Vec<_>, _) =
+            (edited.iter().map(|node| &node.id).collect(), Scrubber::new(scope.default_parameters()));
         let (mut builds, unread) = Digest::of_each(cx, &runs, &ids, Some(&scrubber), 0.3).await;
         if let Some((run, error)) = unread.into_iter().max_by_key(|(run, _)| run.id) {
             builds.retain(|build| build.run.id > run.id);
