@@ -20,6 +20,7 @@ mod run;
 mod salvage;
 mod sample;
 mod scheduler;
+mod skim;
 
 pub use account::{Environment, Job, Mappings, Project, Subgraph, Workspace};
 pub use client::{Coalesce, Route};

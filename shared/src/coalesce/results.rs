@@ -7,8 +7,12 @@ use super::{
     Coalesce, Id, Listing, Route,
     node_wire::each,
     salvage::{Flaw, flaw_in},
+    skim::without_sql,
 };
-use crate::{error::Result, partial_json::take};
+use crate::{
+    error::Result,
+    partial_json::{Taken, take},
+};
 
 const COMPLETE: &str = "complete";
 
@@ -149,15 +153,18 @@ impl WireNode<'_> {
             && stages.all(|stage| stage.succeeded() == Some(true) && stage.error.is_none())
     }
 
+    fn keeps_stages(&self, wanted: StagesOf) -> bool {
+        match wanted {
+            StagesOf::All => true,
+            StagesOf::TroubledAnd(ids) if ids.contains(&&self.node_id) => true,
+            _ => !self.was_built_without_trouble(),
+        }
+    }
+
     fn into_result(mut self, wanted: StagesOf) -> NodeResult {
         let seconds = self.seconds();
         let rows_changed = self.stages().iter().filter_map(WireStage::rows_changed).reduce(u64::saturating_add);
-        let is_wanted = match wanted {
-            StagesOf::Troubled => false,
-            StagesOf::TroubledAnd(ids) => ids.contains(&&self.node_id),
-            StagesOf::All => true,
-        };
-        if !is_wanted && self.was_built_without_trouble() {
+        if !self.keeps_stages(wanted) {
             // With no state, it was the stages that told.
             self.run_state.get_or_insert_with(|| COMPLETE.to_owned());
             (self.query_results, self.render_query_result) = (None, None);
@@ -174,6 +181,18 @@ impl WireNode<'_> {
             rows_changed,
         }
     }
+}
+
+/// Most nodes keep no stages, and can be read without their SQL.
+fn take_result<'a>(text: &'a str, wanted: StagesOf) -> Taken<'a, NodeResult> {
+    if !matches!(wanted, StagesOf::All)
+        && let Some((skimmed, rest)) = without_sql(text)
+        && let Ok(node) = serde_json::from_str::<WireNode>(&skimmed)
+        && !node.keeps_stages(wanted)
+    {
+        return Ok((node.into_result(wanted), rest));
+    }
+    take::<WireNode>(text).map(|(node, rest)| (node.into_result(wanted), rest))
 }
 
 /// The message and the code. `errorDetail` is Snowflake's code, or else more of the message.
@@ -197,10 +216,7 @@ impl Coalesce {
     /// A node can appear more than once, as it does in the phases of a deploy.
     pub async fn results(&self, run_id: u64, stages: StagesOf<'_>) -> Result<Listing<NodeResult>> {
         let route = Route::api(&["runs", &run_id.to_string(), "results"]);
-        let list = self.list_with(&route, flaw_in_result, move |text| {
-            take::<WireNode>(text).map(|(node, rest)| (node.into_result(stages), rest))
-        });
-        let list = list.await?;
+        let list = self.list_with(&route, flaw_in_result, move |text| take_result(text, stages)).await?;
         Ok(Listing { items: list.items, gaps: list.flaws.gaps(&route) })
     }
 }

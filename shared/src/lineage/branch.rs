@@ -1,5 +1,7 @@
 //! One branch of a node as parsed SQL. Call all of this inside `sql::parse::with_room`.
 
+use std::cell::OnceCell;
+
 use sqlparser::ast::Expr;
 
 use super::{
@@ -32,6 +34,7 @@ pub struct BranchSql {
     /// Each column's expression; `Ok(None)` when this branch does not fill it.
     pub expressions: Vec<Result<Option<Expr>, String>>,
     groups_by_all: bool,
+    has_aggregate: OnceCell<bool>,
     pub is_distinct: bool,
 }
 
@@ -55,6 +58,7 @@ impl BranchSql {
             inputs,
             expressions: Vec::new(),
             groups_by_all: is_on("groupByAll"),
+            has_aggregate: OnceCell::new(),
             is_distinct: is_on("selectDistinct"),
         };
         for column in &node.columns {
@@ -134,7 +138,7 @@ impl BranchSql {
     pub fn is_grouped(&self) -> bool {
         self.groups_by_all
             || self.query.as_ref().is_ok_and(NodeQuery::has_group_by)
-            || self.expressions.iter().flatten().flatten().any(tree::has_aggregate)
+            || *self.has_aggregate.get_or_init(|| self.expressions.iter().flatten().flatten().any(tree::has_aggregate))
     }
 
     /// The rows that the branch yields through `query`, with `safe` applied to whatever else must be computed.
