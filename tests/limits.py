@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 
 from harness import cli, rpc, sandbox, web
 from harness.flood import MEGABYTE, Flood
+from harness.workspace import prefer_release_build
 
 TOKEN = "limits-test-token"
 MEMORY_MB = 1024
@@ -57,6 +58,7 @@ def select(selector: str) -> bytes:
 def quick_cases() -> Iterator[Case]:
     done, term = '"status":"complete"', "{ name: FCT_ORDERS }"
     yield Case("nothing", ping(), '"result"')
+    yield Case("a query of one row", query("SELECT 1"), done)
     yield Case("request of 0.99 MB", ping(padding=990_000), '"result"')
     yield Case("request of 200 MB", ping(padding=200 * MEGABYTE), "413")
     yield Case("JSON 120 deep", ping(depth=117), '"result"')
@@ -150,6 +152,7 @@ def main() -> None:
     parser.add_argument("part", nargs="?", default="", help="only the cases whose name has this")
     parser.add_argument("--slow", action="store_true", help="the limits on time: 14 minutes")
     options = parser.parse_args()
+    prefer_release_build()
     cases = [
         it for it in (slow_cases() if options.slow else quick_cases()) if options.part in it.name
     ]

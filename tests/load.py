@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness import cli, rpc, sandbox
+from harness.workspace import prefer_release_build
 
 TOKEN = "load-test-token"
 RUNS = range(809, 825)
@@ -90,6 +91,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--callers", type=int, default=200)
     parser.add_argument("--seconds", type=float, default=60)
+    prefer_release_build()
     outcome = run(**vars(parser.parse_args()))
     percentiles = statistics.quantiles(outcome.seconds, n=100)
     print(f"calls: {len(outcome.seconds)}; wrong or failed: {len(outcome.wrong)}")

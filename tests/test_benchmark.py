@@ -10,9 +10,14 @@ from benchmark.cases import READS, WRITES, require_a_case_for_each
 from harness.workspace import TESTS
 
 
+@pytest.fixture(autouse=True)
+def debug_build(monkeypatch):
+    monkeypatch.setenv("BUILD_PROFILE", "debug")
+
+
 def measured(tmp_path, *options):
     saved = tmp_path / "figures.json"
-    command = [sys.executable, "-m", "benchmark", "--profile", "debug", "--projects", "67"]
+    command = [sys.executable, "-m", "benchmark", "--projects", "67"]
     done = subprocess.run(
         [*command, "--json", saved, *options], cwd=TESTS, capture_output=True, text=True
     )

@@ -12,7 +12,8 @@ from benchmark import goals, report
 from benchmark.cases import READS, WRITES, Case, require_a_case_for_each
 from benchmark.measure import round_trips, steps
 from benchmark.project import PROJECTS, Project, project
-from benchmark.ways import WAYS, Programs, serve
+from benchmark.ways import WAYS, serve
+from harness.workspace import prefer_release_build
 
 # A shape changes the work of a tool, and not that of the way in.
 WAYS_FOR_SHAPES = ["serve"]
@@ -27,7 +28,6 @@ def options() -> argparse.Namespace:
     parser.add_argument("--ways", nargs="+", choices=WAYS, help="default: all; serve for a shape")
     parser.add_argument("--tools", nargs="*", choices=tools, default=tools, metavar="TOOL")
     parser.add_argument("--no-goals", action="store_true", help="leave out the medians")
-    parser.add_argument("--profile", choices=["release", "debug"], default="release")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also save the tools' figures")
     return parser.parse_args()
 
@@ -41,14 +41,14 @@ def rows_of(running: Project, case: Case, ways: list[str]) -> Iterator[report.Ro
 
 def main() -> None:
     chosen, rows, started = options(), [], time.monotonic()
-    programs = Programs(chosen.profile)
+    prefer_release_build()
     # Writes come last, so that every read sees the project as it was made.
     cases = [case for case in READS + WRITES if case.tool in chosen.tools]
     for name in chosen.projects:
         ways = chosen.ways or (list(WAYS) if name.isdigit() else WAYS_FOR_SHAPES)
         print(f"\nProject {name}, at a load of {os.getloadavg()[0]:.1f}", flush=True)
-        with project(name, programs) as running:
-            with running.new_store() as settings, serve(programs, settings) as server:
+        with project(name) as running:
+            with running.new_store() as settings, serve(settings) as server:
                 require_a_case_for_each(server.tools())
             if name == report.LARGER and not chosen.no_goals:
                 functions = [way for way in ways if way in FUNCTIONS]
@@ -59,7 +59,6 @@ def main() -> None:
                     rows.append(row)
                     print(report.line(row), flush=True)
     if {report.SMALLER, report.LARGER} <= set(chosen.projects):
-        print(f"\nCPU time from {report.SMALLER} to {report.LARGER} nodes, where it grows most")
         print(*report.growth(rows), sep="\n")
     if chosen.json:
         chosen.json.write_text(json.dumps([asdict(row) for row in rows]))

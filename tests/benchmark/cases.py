@@ -111,8 +111,7 @@ READS = [
     Case("query", rows_of),
     Case("describe_table", lambda p, _: {"table": p.node}),
     Case("compare_nodes", lambda *_: SIDES),
-    # The sandbox takes half a second for each look at a large catalog.
-    Case("validate_change", lambda *_: {**SIDES, "max_nodes": 2}),
+    Case("validate_change", lambda *_: SIDES),
     Case("row_count_diff", of_table()),
     Case("schema_diff", of_table()),
     Case("profile_diff", of_table()),

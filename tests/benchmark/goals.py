@@ -45,7 +45,7 @@ def lineage(project: Project) -> Medians:
     found: Medians = {}
     with project.new_store(with_index=False) as settings:
         for calls in (["lineage, building the index"], ["lineage, new process", "lineage, warm"]):
-            with serve(project.programs, settings) as server:
+            with serve(settings) as server:
                 server.tools()
                 for what in calls:
                     found |= named(what, timed(project, server, "get_lineage", below_source())[0])
@@ -58,7 +58,7 @@ def lines(project: Project, peer: str | None, functions: list[str]) -> Iterator[
         def compared(start: Callable[[], Server]) -> Medians:
             return medians(lambda: start_ms(start) | run_results(project, start))
 
-        ours, theirs = compared(partial(serve, project.programs, settings)), {}
+        ours, theirs = compared(partial(serve, settings)), {}
         if peer:
             account = {
                 "COALESCE_BASE_URL": settings["COALESCE_BASE_URL"] + "/api",
@@ -66,7 +66,7 @@ def lines(project: Project, peer: str | None, functions: list[str]) -> Iterator[
             }
             theirs = compared(partial(Stdio, [peer], account))
         for function in functions:
-            start = partial(Function, function, project.programs, settings)
+            start = partial(Function, function, settings)
             ours |= {f"{function}: {k}": v for k, v in medians(partial(start_ms, start)).items()}
     for name, value in (ours | medians(partial(lineage, project))).items():
         other = theirs.get(name)

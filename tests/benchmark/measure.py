@@ -43,7 +43,7 @@ def steps(project: Project, way_in: str, case: Case, again: bool) -> Iterator[tu
     """A read and, if `again`, its repeat; or a write's preview and the write itself."""
     with project.new_store(case.with_index) as settings:
         arguments = case.arguments(project, settings)
-        with WAYS[way_in](project.programs, settings) as way:
+        with WAYS[way_in](settings) as way:
             if isinstance(way, Server):
                 way.tools()
             first, answer = timed(project, way, case.tool, arguments)

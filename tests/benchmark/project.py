@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from benchmark.ways import TOKEN, Programs, Settings, one_call
+from benchmark.ways import TOKEN, Settings, one_call
 from harness import web
 from harness.sandbox import Sandbox, sandbox
 
@@ -36,8 +36,8 @@ ENDLESS_MS = 86_400_000
 
 
 class Project:
-    def __init__(self, name: str, programs: Programs, accounts: Sandbox, folder: Path) -> None:
-        self.name, self.programs, self.sandbox = name, programs, accounts
+    def __init__(self, name: str, accounts: Sandbox, folder: Path) -> None:
+        self.name, self.sandbox = name, accounts
         self._folder, self._numbers = folder, itertools.count(1)
         indexed = self._settings(folder / "indexed")
         below = self.call(indexed, "get_lineage", node=SOURCE, direction="downstream", depth=1)
@@ -61,7 +61,7 @@ class Project:
 
     def call(self, settings: Settings, tool: str, **arguments: object) -> Any:
         """A call that is not measured."""
-        return one_call(self.programs, settings, tool, arguments)
+        return one_call(settings, tool, arguments)
 
     def unique(self, prefix: str) -> str:
         return f"{prefix}_{next(self._numbers)}"
@@ -97,11 +97,11 @@ class Project:
 
 
 @contextmanager
-def project(name: str, programs: Programs) -> Iterator[Project]:
+def project(name: str) -> Iterator[Project]:
     count, shape = PROJECTS[name]
     world = ("--nodes", str(count), "--shape", shape, "--run-ms", str(ENDLESS_MS))
     with (
-        sandbox(*world, profile=programs.profile) as accounts,
+        sandbox(*world) as accounts,
         tempfile.TemporaryDirectory() as folder,
     ):
-        yield Project(name, programs, accounts, Path(folder))
+        yield Project(name, accounts, Path(folder))

@@ -36,13 +36,17 @@ def line(row: Row) -> str:
 
 
 def growth(rows: list[Row]) -> Iterator[str]:
-    """The steps whose CPU time grows most with ten times the nodes, summed over the ways in."""
+    """The steps that grow most with ten times the nodes, summed over the ways in."""
 
-    def cpu_ms(project: str, case: str, step: str) -> float:
+    def total(measure: str, project: str, case: str, step: str) -> float:
         own = (row for row in rows if (row.project, row.case, row.step) == (project, case, step))
-        return sum(row.figures.cpu_ms for row in own)
+        return float(sum(getattr(row.figures, measure) for row in own))
 
     steps = {(row.case, row.step) for row in rows if row.project == SMALLER}
-    factors = [(cpu_ms(LARGER, *step) / cpu_ms(SMALLER, *step), *step) for step in steps]
-    for factor, case, step in sorted(factors, reverse=True)[:MOST_GROWN]:
-        yield f"{case:36}{step:8}{factor:5.1f} times"
+    for measure, title in [("cpu_ms", "CPU time"), ("peak_mib", "Peak memory")]:
+        yield f"\n{title} from {SMALLER} to {LARGER} nodes, where it grows most"
+        factors = [
+            (total(measure, LARGER, *it) / total(measure, SMALLER, *it), *it) for it in steps
+        ]
+        for factor, case, step in sorted(factors, reverse=True)[:MOST_GROWN]:
+            yield f"{case:36}{step:8}{factor:5.1f} times"

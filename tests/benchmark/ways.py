@@ -8,7 +8,6 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
@@ -29,14 +28,6 @@ HELLO = {
     "capabilities": {},
     "clientInfo": {"name": "benchmark", "version": "1"},
 }
-
-
-@dataclass(frozen=True)
-class Programs:
-    profile: str
-
-    def __getitem__(self, name: str) -> str:
-        return binary(name, self.profile)
 
 
 class Way(ExitStack, ABC):
@@ -113,14 +104,14 @@ class Stdio(Server):
         return json.loads(reply)["result"]
 
 
-def serve(programs: Programs, settings: Settings) -> Stdio:
-    return Stdio([programs["plumbline"], "serve", "--stdio"], settings)
+def serve(settings: Settings) -> Stdio:
+    return Stdio([binary("plumbline"), "serve", "--stdio"], settings)
 
 
 class Function(Server):
     """One function behind its URL. As on Lambda, the worker starts when it is first invoked."""
 
-    def __init__(self, name: str, programs: Programs, settings: Settings) -> None:
+    def __init__(self, name: str, settings: Settings) -> None:
         super().__init__()
         started = set()
 
@@ -129,7 +120,7 @@ class Function(Server):
                 started.add(function)
                 own = runtime_settings(function, f"{url}/{function}")
                 own |= {"AWS_ENDPOINT_URL_LAMBDA": url, "PLUMBLINE_WORKER_FUNCTION": WORKER}
-                self.start([programs[function]], {**settings, **own})
+                self.start([binary(function)], {**settings, **own})
 
         url, mailboxes = self.enter_context(runtime_api(start))
         self._mailbox, self._streams = mailboxes[name], name == "stream"
@@ -156,9 +147,9 @@ class Function(Server):
 class CommandLine(Way):
     """A process for each call."""
 
-    def __init__(self, programs: Programs, settings: Settings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self._program, self._environment = programs["plumbline"], child_environment(settings)
+        self._program, self._environment = binary("plumbline"), child_environment(settings)
         self._cpu_ms = self._peak_mib = 0.0
 
     def call(self, tool: str, arguments: Mapping[str, object]) -> Any:
@@ -186,13 +177,11 @@ class CommandLine(Way):
         return self._peak_mib
 
 
-def one_call(
-    programs: Programs, settings: Settings, tool: str, arguments: Mapping[str, object]
-) -> Any:
-    return CommandLine(programs, settings).call(tool, arguments)
+def one_call(settings: Settings, tool: str, arguments: Mapping[str, object]) -> Any:
+    return CommandLine(settings).call(tool, arguments)
 
 
-WAYS: dict[str, Callable[[Programs, Settings], Way]] = {
+WAYS: dict[str, Callable[[Settings], Way]] = {
     "serve": serve,
     "cli": CommandLine,
     "tools-call": partial(Function, "tools-call"),

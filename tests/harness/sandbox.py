@@ -63,7 +63,7 @@ class Sandbox:
 
 
 @contextmanager
-def sandbox(*arguments: str, profile: str = "debug") -> Iterator[Sandbox]:
-    with Process([binary("plumbline-sandbox", profile), *arguments]) as process:
+def sandbox(*arguments: str) -> Iterator[Sandbox]:
+    with Process([binary("plumbline-sandbox"), *arguments]) as process:
         ready = process.wait_for("its settings", lambda: process.stdout)[0]
         yield Sandbox(json.loads(ready)["settings"])

@@ -11,12 +11,18 @@ WORKER = "worker"
 DIGEST = "digest"
 
 
-def binary(name: str, profile: str = "debug") -> str:
+def binary(name: str) -> str:
+    profile = os.environ.get("BUILD_PROFILE", "debug")
     path = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / profile / name
     if not path.exists():
         flag = " --release" if profile == "release" else ""
         raise FileNotFoundError(f"{path} is missing. Run `cargo build --workspace{flag}`.")
     return str(path)
+
+
+def prefer_release_build() -> None:
+    """For a measurement, unless BUILD_PROFILE says otherwise."""
+    os.environ.setdefault("BUILD_PROFILE", "release")
 
 
 def read_env_file(path: Path) -> dict[str, str]:
