@@ -100,7 +100,8 @@ impl Edition {
         let (slot, version, max_age) = self.slot(in_full);
         let graph = cx.services.graphs.get(&slot, version, max_age, read).await?;
         // A whole index would give the same flaws again. Any other gap may pass.
-        if !graph.gaps.is_empty() && !(in_full && self.has_whole_index(cx).await) {
+        let is_worth_keeping = graph.gaps.is_empty() || (in_full && self.has_whole_index(cx).await);
+        if !is_worth_keeping {
             cx.services.graphs.forget(&slot);
         }
         Ok(graph)

@@ -130,8 +130,8 @@ async fn a_damaged_index_is_built_again() {
     let sound = server.ok("search_nodes", question.clone()).await;
     let page = files(server.store.path()).into_iter().find(|file| file.ends_with("0")).unwrap();
     let mut record = fs::read(&page).unwrap();
-    let name = record.windows(8).position(|bytes| bytes == b"AMOUNT_8").unwrap();
-    record[name + 7] = b'9';
+    let name = record.windows(7).position(|bytes| bytes == b"AMOUNT_").unwrap();
+    record[name] = b'X';
     fs::write(&page, record).unwrap();
     assert_eq!(server.with(&[]).ok("search_nodes", question).await, sound);
     assert_eq!(server.requests_to("/nodes"), 2);
