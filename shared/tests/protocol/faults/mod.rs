@@ -4,13 +4,14 @@
 mod aim;
 mod calls;
 mod judge;
+mod schedule;
 mod store;
 mod trial;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use futures::{StreamExt, stream};
-use sandbox::{Dice, Service, World};
+use futures::{FutureExt, StreamExt, stream};
+use sandbox::{Service, World};
 use serde_json::{Value, json};
 
 use self::{
@@ -19,9 +20,6 @@ use self::{
 };
 use crate::{harness::*, leaks};
 
-const SAMPLE: usize = 100;
-/// Most of a trial is spent asleep between retries.
-const AT_ONCE: usize = 48;
 const PARTIES: [Party; 3] = [Party::Upstream(Service::Coalesce), Party::Upstream(Service::Snowflake), Party::Store];
 
 /// A call, and how it goes with no fault. A write is two: its preview, and its confirmation.
@@ -66,35 +64,6 @@ async fn cases() -> (Scene, Vec<Case>) {
     (scene, cases)
 }
 
-/// Trials that once found a fault. They are part of every sample.
-const REGRESSIONS: [(&str, &str); 4] = [
-    ("retry_run: Coalesce 7 ", aim::EMPTY_LIST),
-    ("validate_change: Snowflake 22 ", aim::OTHER_ROWS),
-    ("get_lineage: Coalesce", aim::EMPTY_LIST),
-    ("get_job_details: Coalesce", "another object"),
-];
-
-/// `PLUMBLINE_FAULTS` is `all`, or comma-separated parts of labels such as `query: Snowflake 1 cut off`.
-fn chosen<T>(mut all: Vec<(String, T)>) -> Vec<(String, T)> {
-    let mut dice = Dice(std::env::var("PLUMBLINE_SEED").map_or(1, |seed| seed.parse().unwrap()));
-    // Shuffled, so that the trials that run together are not all costly at once.
-    (1..all.len()).rev().for_each(|at| all.swap(at, dice.below(at + 1)));
-    match std::env::var("PLUMBLINE_FAULTS") {
-        Ok(wanted) => all.retain(|(label, _)| wanted == "all" || wanted.split(',').any(|part| label.contains(part))),
-        Err(_) => {
-            // A job whose records are out of reach is given up only after a minute of silence.
-            all.retain(|(label, _)| {
-                !(label.ends_with("refused") && (label.contains("confirmed") || label.contains("submit")))
-            });
-            let rest = all.split_off(SAMPLE).into_iter();
-            all.extend(rest.filter(|(label, _)| {
-                REGRESSIONS.iter().any(|(start, end)| label.starts_with(start) && label.ends_with(end))
-            }));
-        }
-    }
-    all
-}
-
 #[tokio::test(flavor = "multi_thread")]
 async fn under_any_fault_every_tool_is_right_or_says_what_is_missing() {
     let log = leaks::Log::of_this_process();
@@ -109,7 +78,8 @@ async fn under_any_fault_every_tool_is_right_or_says_what_is_missing() {
         }
     }
     println!("{} trials to choose from", all.len());
-    let trials = stream::iter(chosen(all)).map(|(label, (case, target))| {
+    let paced = stream::iter(schedule::chosen(all)).then(|trial| schedule::time_to_spare().map(|()| trial));
+    let trials = paced.map(|(label, (case, target))| {
         let (scene, tool, arguments, fault) = (scene.clone(), case.tool, case.arguments.clone(), target.2.clone());
         let (trial, before) =
             (tokio::spawn(async move { scene.try_call(tool, &arguments, Some(target)).await }), &before);
@@ -133,7 +103,7 @@ async fn under_any_fault_every_tool_is_right_or_says_what_is_missing() {
         }
     });
     let mut tally = BTreeMap::<_, usize>::new();
-    for ruling in trials.buffer_unordered(AT_ONCE).collect::<Vec<_>>().await {
+    for ruling in trials.buffer_unordered(schedule::MOST_AT_ONCE).collect::<Vec<_>>().await {
         *tally.entry(ruling).or_default() += 1;
     }
     println!("{} calls: {tally:?}", cases.len());
