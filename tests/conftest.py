@@ -8,9 +8,21 @@ from harness import offline
 
 # Before the imports below, so that what they do on loading is confined too.
 offline.confine_this_process()
-pytest.register_assert_rewrite("harness.demo", "harness.deployment", "harness.rpc")
+pytest.register_assert_rewrite(
+    "harness.demo", "harness.deployment", "harness.fast_diagnosis", "harness.rpc"
+)
 
-from harness import aws, deployment, rpc, sandbox, sql_api, stack, warehouse
+from harness import (
+    aws,
+    browser,
+    deployment,
+    fast_diagnosis,
+    rpc,
+    sandbox,
+    sql_api,
+    stack,
+    warehouse,
+)
 
 
 @pytest.fixture(scope="session")
@@ -52,8 +64,8 @@ def deploy(moto, demo_sandbox):
 def fast(moto, demo_sandbox):
     with deployment.deployment("serve", moto, demo_sandbox) as server:
         answer = rpc.structured(server.call("investigate_failure"))
-        statements = deployment.runs_of_each_statement(server.warehouse, answer["result_id"])
-    return deployment.FastDiagnosis(answer, statements)
+        statements = fast_diagnosis.runs_of_each_statement(server.warehouse, answer["result_id"])
+    return fast_diagnosis.FastDiagnosis(answer, statements)
 
 
 @pytest.fixture
@@ -66,6 +78,13 @@ def store(tmp_path):
 def fakesnow():
     with sql_api.sql_api(warehouse.Warehouse()) as api:
         yield api
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    """Ended with its file, since Playwright keeps an event loop that other tests would meet."""
+    with browser.chromium() as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

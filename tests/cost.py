@@ -4,7 +4,7 @@ import json
 import time
 from collections import Counter
 
-from harness import aws, offline, rpc, web
+from harness import aws, offline, rpc
 from harness.deployment import deployment
 from harness.sandbox import sandbox
 from harness.store_proxy import Fate
@@ -37,8 +37,7 @@ def measure(moto: str, statement_ms: int) -> Counter[str]:
                 break
             call = rpc.tool_call("fetch_result", result_id=answer["result_id"])
         used["seconds"] = round(time.monotonic() - started)
-        requests = web.send("GET", f"{coalesce.settings['COALESCE_BASE_URL']}/sandbox/requests")
-        used["Coalesce requests"] = len(requests.json())
+        used["Coalesce requests"] = len(coalesce.requests())
         used["statements"] = len(server.warehouse.statements())
         logs = (line for it in server.emulator.functions.values() for line in it.stderr)
         used["bytes logged"] = sum(map(len, logs))

@@ -2,14 +2,12 @@
 
 import json
 import re
-import subprocess
 
 import pytest
 
-from harness import demo, web
+from harness import cli, demo, web
 from harness.emulator import emulator
-from harness.offline import child_environment
-from harness.workspace import DIGEST, ROOT, binary
+from harness.workspace import DIGEST, ROOT
 
 HOOK_SECRET = "hook-secret-7d1e"
 
@@ -21,19 +19,12 @@ def hook():
 
         def do_POST(self):
             Hook.received.append(json.loads(self.read_body()))
-            self.send_response(Hook.status)
-            self.send_header("Content-Length", "0")
-            self.end_headers()
+            self.reply(Hook.status)
 
     with web.serving(Hook) as url:
         Hook.received = []
         Hook.settings = {"PLUMBLINE_DIGEST_WEBHOOK_URL": f"{url}/{HOOK_SECRET}"}
         yield Hook
-
-
-def plumbline(settings, *arguments):
-    command = [binary("plumbline"), *arguments]
-    return subprocess.run(command, env=child_environment(settings), capture_output=True, text=True)
 
 
 def test_the_scheduled_events_run_through_the_function(resources, demo_sandbox, hook):
@@ -75,18 +66,18 @@ def test_the_scheduled_events_run_through_the_function(resources, demo_sandbox, 
 def test_the_command_previews_sends_and_fails(demo_sandbox, store, hook):
     settings = {**demo_sandbox.settings, **store, **hook.settings}
 
-    preview = plumbline(settings, "digest", "--dry-run", "--json")
+    preview = cli.run(settings, "digest", "--dry-run", "--json")
     assert (json.loads(preview.stdout)["title"], hook.received) == ("2 new", [])
 
     hook.status = 410
-    refused = plumbline(settings, "digest")
+    refused = cli.run(settings, "digest")
     assert refused.returncode == 1
     assert "HTTP 410" in refused.stderr
     assert HOOK_SECRET not in refused.stderr
 
     hook.status = 200
-    assert plumbline(settings, "digest").returncode == 0
-    assert plumbline({**settings, "COALESCE_ACCESS_TOKEN": "wrong"}, "digest").returncode == 1
+    assert cli.run(settings, "digest").returncode == 0
+    assert cli.run({**settings, "COALESCE_ACCESS_TOKEN": "wrong"}, "digest").returncode == 1
     assert [news["title"] for news in hook.received[1:]] == [
         "2 new",
         "Could not check Coalesce, 2 not rechecked",
@@ -94,5 +85,5 @@ def test_the_command_previews_sends_and_fails(demo_sandbox, store, hook):
 
 
 def test_the_demo_shows_its_diagnosis_or_its_digest():
-    assert f"{demo.FAILURE['node']} failed because" in plumbline({}, "demo").stdout
-    assert f"New: {demo.FAILURE['node']} in PROD" in plumbline({}, "demo", "--digest").stdout
+    assert f"{demo.FAILURE['node']} failed because" in cli.run({}, "demo").stdout
+    assert f"New: {demo.FAILURE['node']} in PROD" in cli.run({}, "demo", "--digest").stdout

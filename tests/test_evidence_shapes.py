@@ -43,7 +43,7 @@ def diagnose(request, shop, store):
             project = Project(shop.folder)
             load(project.definitions(*project.nodes))
         served = stack.enter_context(scene(shop.folder, settings))
-        (load or served.load_sandbox_warehouse)([*shop.inserts, *changes])
+        (load or served.coalesce.load)([*shop.inserts, *changes])
         return served.diagnose("FCT", error)
 
     with ExitStack() as stack:

@@ -2,11 +2,8 @@
 
 import hashlib
 import json
-import subprocess
 
-from harness.offline import child_environment
-from harness.processes import PATIENCE_SECONDS
-from harness.workspace import binary
+from harness import cli
 
 
 def test_a_folder_appears_whole_or_not_at_all(demo_sandbox, store, tmp_path):
@@ -14,14 +11,7 @@ def test_a_folder_appears_whole_or_not_at_all(demo_sandbox, store, tmp_path):
     here.mkdir()
 
     def export(*arguments):
-        return subprocess.run(
-            [binary("plumbline"), "export", *arguments],
-            env=child_environment({**demo_sandbox.settings, **store}),
-            cwd=here,
-            capture_output=True,
-            text=True,
-            timeout=PATIENCE_SECONDS,
-        )
+        return cli.run({**demo_sandbox.settings, **store}, "export", *arguments, folder=here)
 
     assert export("nodes", "saved", "--environment", "NOWHERE").returncode == 1
     assert list(here.iterdir()) == []

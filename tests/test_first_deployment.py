@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from harness import rpc, web
+from harness import rpc
 from harness.aws import Resources
 from harness.processes import Process, wait_for
 from harness.sandbox import sandbox
@@ -70,8 +70,7 @@ def test_a_writer_starts_a_run_with_the_secret_that_only_the_worker_reads(moto):
                 return {tool["name"] for tool in rpc.result(reply)["tools"]}
 
             def credentials_sent():
-                seen = web.send("GET", f"{upstream.settings['COALESCE_BASE_URL']}/sandbox/requests")
-                starts = (it for it in seen.json() if it["path"].endswith("/startRun"))
+                starts = (it for it in upstream.requests() if it["path"].endswith("/startRun"))
                 return [start["body"]["userCredentials"] for start in starts]
 
             assert "start_run" in listed_for("write-token") - listed_for("read-token")

@@ -84,11 +84,7 @@ def test_cancelling_stops_the_statements_and_the_worker(deploy, kind):
 class RefusingLambda(web.Handler):
     def do_POST(self):
         self.read_body()
-        self.send_response(403)
-        self.send_header("X-Amzn-ErrorType", "AccessDeniedException")
-        self.send_header("Content-Length", "2")
-        self.end_headers()
-        self.wfile.write(b"{}")
+        self.reply(403, b"{}", {"X-Amzn-ErrorType": "AccessDeniedException"})
 
 
 @each_kind

@@ -21,12 +21,6 @@ def query(flavour, server):
 
 
 @pytest.fixture(scope="module")
-def chromium():
-    with browser.chromium() as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
 def deployed(moto, demo_sandbox):
     """The functions behind the edge, with OAuth and no token of their own."""
     with issuer() as provider:
@@ -96,9 +90,7 @@ def test_a_person_with_no_token_opens_the_page_that_their_agent_links_to(deploye
 def test_a_client_in_a_browser_reads_the_challenge_and_calls(store, chromium):
     class Blank(web.Handler):
         def do_GET(self):
-            self.send_response(200)
-            self.send_header("Content-Length", "0")
-            self.end_headers()
+            self.reply(200)
 
     script = """async ([url, body]) => {
         const headers = {"Content-Type": "application/json", "MCP-Protocol-Version": "2025-11-25"};

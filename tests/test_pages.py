@@ -56,13 +56,6 @@ class Server:
         return answer
 
 
-@pytest.fixture(scope="module")
-def chromium() -> Iterator[Browser]:
-    """Ended with this file, since Playwright keeps an event loop that other tests would meet."""
-    with browser.chromium() as running:
-        yield running
-
-
 @pytest.fixture
 def page(chromium: Browser) -> Iterator[Page]:
     with browser.tab(chromium) as tab:
@@ -76,8 +69,7 @@ def server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
         "PLUMBLINE_READ_TOKENS": f"on-call:{TOKEN}",
     }
     with sandbox.sandbox() as accounts, cli.serve({**accounts.settings, **own}) as url:
-        for statement in shop():
-            accounts.execute(statement)
+        accounts.load(shop())
         yield Server(url, accounts)
 
 

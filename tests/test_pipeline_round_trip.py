@@ -14,9 +14,8 @@ def test_planning_a_nodes_sql_gives_back_its_columns_and_dependencies(name, jira
     refused = {}
     settings = {**store, "COALESCE_MCP_AUTO_CACHE_MAX_BYTES": "1000000"}
     with scene(project.folder, settings) as served:
-        for number, node in enumerate(built, 1000):
-            call = rpc.tool_call("plan_pipeline", sql=project.select(node), target_name="AGAIN")
-            result = served.server.ask({**call, "id": number})["result"]
+        for node in built:
+            result = served.result("plan_pipeline", sql=project.select(node), target_name="AGAIN")
             if result["isError"] or not result["structuredContent"]["ready"]:
                 refused[node] = result.get("structuredContent", {}).get(
                     "open_questions"

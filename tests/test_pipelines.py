@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from harness import web
 from harness.built_nodes import Workspace
 from harness.project import DATABASE, REF, Project
 from harness.scene import scene
@@ -37,10 +36,8 @@ def built(tmp_path_factory):
 
 
 def nodes_of(served):
-    settings = served.coalesce.settings
-    address = f"{settings['COALESCE_BASE_URL']}/api/v1/workspaces/{WORKSPACE}/nodes"
-    token = {"Authorization": f"Bearer {settings['COALESCE_ACCESS_TOKEN']}"}
-    return web.send("GET", f"{address}?detail=true&limit=500", None, token).json()["data"]
+    listing = f"/api/v1/workspaces/{WORKSPACE}/nodes?detail=true&limit=500"
+    return served.coalesce.api("GET", listing).json()["data"]
 
 
 def comparable(value):

@@ -1,33 +1,12 @@
 """With a stored index and no warehouse, a diagnosis waits for few replies one after another."""
 
-import time
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
-from harness import cli, web
+from harness import cli
 from harness.sandbox import sandbox
 
-LATENCY = 0.5
+LATENCY_MS = 500
 MOST_IN_SEQUENCE = 8
-
-
-def in_sequence(base_url, work):
-    """The longest run of requests of which each came a reply's wait after the one before."""
-
-    def count():
-        return len(web.send("GET", f"{base_url}/sandbox/requests").json())
-
-    seen, starts = count(), []
-    with ThreadPoolExecutor() as pool:
-        done = pool.submit(work)
-        while not done.done():
-            time.sleep(0.02)
-            if (now := count()) > seen:
-                seen = now
-                if not starts or time.monotonic() - starts[-1] > 0.8 * LATENCY:
-                    starts.append(time.monotonic())
-    return len(starts), done.result()
 
 
 @pytest.mark.parametrize(
@@ -41,15 +20,15 @@ def in_sequence(base_url, work):
     ids=["25-nodes", "25-nodes-job", "1500-nodes", "1500-nodes-job"],
 )
 def test_at_most_eight_round_trips(store, world, question):
-    with sandbox(*world, "--latency-ms", str(int(LATENCY * 1000))) as running:
+    with sandbox(*world) as running:
         settings = {name: it for name, it in running.settings.items() if "SNOWFLAKE" not in name}
         settings |= {**store, "PLUMBLINE_WAIT_SECONDS": "60"}
         cli.call(settings, "search_nodes", query="*", environment="PROD", limit=1)
+        running.set_latency(LATENCY_MS)
+        running.take_tally()
 
-        trips, diagnosis = in_sequence(
-            settings["COALESCE_BASE_URL"],
-            lambda: cli.call(settings, "investigate_failure", **question),
-        )
+        diagnosis = cli.call(settings, "investigate_failure", **question)
+        trips = running.take_tally()["in_sequence"]
 
     print(f"{trips} round trips in sequence")
     assert diagnosis["failures"][0]["blocked"]["count"] > 0

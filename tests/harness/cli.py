@@ -5,6 +5,7 @@ import re
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from harness.offline import child_environment
@@ -12,16 +13,23 @@ from harness.processes import PATIENCE_SECONDS, Process
 from harness.workspace import binary
 
 
-def call(settings: Mapping[str, str], tool: str, **arguments: object) -> Any:
-    """The structured content of a tool call that must succeed."""
-    pairs = (f"{name}={value}" for name, value in arguments.items())
-    done = subprocess.run(
-        [binary("plumbline"), "call", tool, *pairs, "--json"],
+def run(
+    settings: Mapping[str, str], *arguments: str, folder: Path | None = None
+) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        [binary("plumbline"), *arguments],
         env=child_environment(settings),
+        cwd=folder,
         capture_output=True,
         text=True,
         timeout=PATIENCE_SECONDS,
     )
+
+
+def call(settings: Mapping[str, str], tool: str, **arguments: object) -> Any:
+    """The structured content of a tool call that must succeed."""
+    pairs = (f"{name}={value}" for name, value in arguments.items())
+    done = run(settings, "call", tool, *pairs, "--json")
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads(done.stdout)
 

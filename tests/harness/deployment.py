@@ -1,21 +1,19 @@
 """`plumbline serve` and the functions behind one interface, so that a job test runs on both."""
 
-import re
 import signal
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from harness import rpc
+from harness import cli, rpc
 from harness.aws import Resources
 from harness.emulator import Emulator, emulator
 from harness.processes import Process, wait_for
 from harness.sandbox import Sandbox, sandbox
 from harness.store_proxy import StoreProxy, store_proxy
-from harness.workspace import FUNCTIONS, WORKER, binary
+from harness.workspace import FUNCTIONS, WORKER
 
 KINDS = ("serve", "functions")
 ENDLESS_MS = 280_000
@@ -101,11 +99,7 @@ def deployment(
             if functions:
                 return functions.start(WORKER), functions.function_url("stream") + "/mcp"
             in_process = {**settings["stream"], "PLUMBLINE_WORKER_FUNCTION": "", **own}
-            command = [binary("plumbline"), "serve", "--port", "0"]
-            server = running.enter_context(Process(command, in_process))
-            address = re.compile(r"Listening on (\S+)")
-            found = server.wait_for("listening", lambda: address.search("\n".join(server.stderr)))
-            return server, found[1]
+            return running.enter_context(cli.server(in_process))
 
         yield Deployment(resources.token, warehouse, store, resources, functions, start)
 
@@ -115,30 +109,5 @@ def accounts(coalesce: Sandbox, warehouse: Sandbox) -> dict[str, str]:
     return {**coalesce.settings, **snowflake}
 
 
-def runs_of_each_statement(warehouse: Sandbox, result_id: str) -> Counter[str]:
-    own = (s for s in warehouse.statements() if s["query_tag"] == f"plumbline:{result_id}")
-    return Counter(f"{statement['sql']} {statement['bindings']}" for statement in own)
-
-
 def wait_until_all_cancelled(warehouse: Sandbox) -> None:
     wait_for("cancels", lambda: all(s["cancelled"] for s in warehouse.statements()))
-
-
-def without_ids(value: Any) -> Any:
-    if isinstance(value, dict):
-        ids = ("result_id", "cite", "page_url", "query_id")
-        return {name: without_ids(field) for name, field in value.items() if name not in ids}
-    return [without_ids(item) for item in value] if isinstance(value, list) else value
-
-
-@dataclass
-class FastDiagnosis:
-    """What one call gives when nothing is slow."""
-
-    answer: Any
-    statements: Counter[str]
-
-    def assert_equalled(self, answer: Any, warehouse: Sandbox) -> None:
-        assert without_ids(answer) == without_ids(self.answer)
-        assert runs_of_each_statement(warehouse, answer["result_id"]) == self.statements
-        assert set(self.statements.values()) == {1}

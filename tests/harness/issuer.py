@@ -104,37 +104,28 @@ def issuer(is_like_entra: bool = False) -> Iterator[Issuer]:
         def do_GET(self) -> None:
             path, _, query = self.path.partition("?")
             if path == "/.well-known/openid-configuration":
-                self.answer(200, state.metadata())
+                self.reply_json(200, state.metadata())
             elif path == "/keys":
                 key = RSAAlgorithm.to_jwk(KEY.public_key(), as_dict=True)
-                self.answer(200, {"keys": [{**key, "kid": "only"}]})
+                self.reply_json(200, {"keys": [{**key, "kid": "only"}]})
             elif path == "/authorize":
-                self.answer(302, {}, Location=state.authorize(dict(parse_qsl(query))))
+                self.reply(302, headers={"Location": state.authorize(dict(parse_qsl(query)))})
             else:
-                self.answer(404, {})
+                self.reply_json(404, {})
 
         def do_POST(self) -> None:
             body = self.read_body().decode()
             if self.path == "/register":
-                self.answer(201, {**json.loads(body), "client_id": "registered"})
+                self.reply_json(201, {**json.loads(body), "client_id": "registered"})
             elif tokens := state.redeem({**dict(parse_qsl(body)), **self.credentials()}):
-                self.answer(200, tokens)
+                self.reply_json(200, tokens)
             else:
-                self.answer(400, {"error": "invalid_grant"})
+                self.reply_json(400, {"error": "invalid_grant"})
 
         def credentials(self) -> Fields:
             pair = b64decode(self.headers.get("Authorization", "").removeprefix("Basic ")).decode()
             parts = map(unquote_plus, pair.split(":"))
             return dict(zip(("client_id", "client_secret"), parts, strict=True)) if pair else {}
-
-        def answer(self, status: int, payload: object, **headers: str) -> None:
-            body = json.dumps(payload).encode()
-            self.send_response(status)
-            fixed = {"Content-Type": "application/json", "Content-Length": str(len(body))}
-            for name, value in {**fixed, **headers}.items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(body)
 
     with web.serving(Endpoints) as state.url:
         yield state

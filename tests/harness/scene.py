@@ -1,13 +1,13 @@
 """A project, its rows in a warehouse, and a server that is asked about planted failures."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import rpc, web
+from harness import rpc
 from harness.processes import Process
 from harness.sandbox import Sandbox, sandbox
 from harness.workspace import binary
@@ -20,9 +20,11 @@ class Scene:
     coalesce: Sandbox
     server: Process
 
+    def result(self, tool: str, **arguments: object) -> Any:
+        return self.server.ask({**rpc.tool_call(tool, **arguments), "id": next(_IDS)})["result"]
+
     def call(self, tool: str, **arguments: object) -> Any:
-        message = {**rpc.tool_call(tool, **arguments), "id": next(_IDS)}
-        return rpc.structured(self.server.ask(message)["result"])
+        return rpc.structured(self.result(tool, **arguments))
 
     def diagnose(self, node: str, error: str, **plan: object) -> Any:
         """The one failure, with the diagnosis's `summary` and `not_checked` beside its fields."""
@@ -36,12 +38,6 @@ class Scene:
         run_id = self.coalesce.plant(failed_tests=[{"node": node, "test": test}])
         [failed] = self.call("investigate_failure", run_id=run_id)["failed_tests"]
         return failed
-
-    def load_sandbox_warehouse(self, statements: Iterable[str]) -> None:
-        for sql in statements:
-            address = f"{self.coalesce.settings['COALESCE_BASE_URL']}/sandbox/sql"
-            reply = web.send("POST", address, {"sql": sql})
-            assert reply.status == 200, (sql, reply.body)
 
 
 def blame(failure: Mapping[str, Any]) -> tuple[Any, ...]:

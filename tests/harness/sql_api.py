@@ -134,13 +134,7 @@ def sql_api(warehouse: Warehouse) -> Iterator[SqlApi]:
             return 404, {"code": "390404", "message": "The shim has no such route."}
 
         def answer(self) -> None:
-            status, payload = self.route()
-            body = json.dumps(payload).encode()
-            self.send_response(status)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
+            self.reply_json(*self.route())
 
         do_GET = do_POST = answer
 

@@ -1,7 +1,7 @@
 """Stands between the product and moto's S3, to fail requests or stop them at a chosen record."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Literal
@@ -13,9 +13,13 @@ from harness import web
 Fate = Literal["pass", "refuse", "drop", "lose", "hold", "land"]
 # Given the method, and the path followed by the body.
 Rule = Callable[[str, bytes], Fate]
-Answer = tuple[int, dict[str, str], bytes]
+Answer = tuple[int, bytes, dict[str, str]]
 
 NOT_FORWARDED = {"connection", "content-length", "date", "host", "server", "transfer-encoding"}
+
+
+def _forwarded(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
+    return {name: value for name, value in headers if name.lower() not in NOT_FORWARDED}
 
 
 def working(method: str, request: bytes) -> Fate:
@@ -59,9 +63,9 @@ def store_proxy(moto: str) -> Iterator[StoreProxy]:
             fate = proxy.rule(self.command, self.path.encode() + body) if is_whole else "drop"
             self.close_connection = fate not in ("pass", "refuse")
             if fate == "refuse":
-                self.answer(403, {}, b"<Error><Code>AccessDenied</Code></Error>")
+                self.reply(403, b"<Error><Code>AccessDenied</Code></Error>")
             elif fate == "pass":
-                self.answer(*self.forward(body))
+                self.reply(*self.forward(body))
             elif fate in ("lose", "land"):
                 self.forward(body)
             if fate in ("hold", "land"):
@@ -71,25 +75,16 @@ def store_proxy(moto: str) -> Iterator[StoreProxy]:
         def forward(self, body: bytes) -> Answer:
             if self.command == "GET" and (known := unchanged.get(self.path)):
                 return known
-            headers = {n: v for n, v in self.headers.items() if n.lower() not in NOT_FORWARDED}
+            headers = _forwarded(self.headers.items())
             with one_at_a_time:
                 if self.command == "GET" and self.path in unchanged:
                     return unchanged[self.path]
                 unchanged.pop(self.path, None)
                 with web.exchange(self.command, moto + self.path, body, headers) as reply:
-                    answer = reply.status, dict(reply.getheaders()), reply.read()
+                    answer = reply.status, reply.read(), _forwarded(reply.getheaders())
                 if self.command == "GET":
                     unchanged[self.path] = answer
                 return answer
-
-        def answer(self, status: int, headers: dict[str, str], body: bytes) -> None:
-            self.send_response_only(status)
-            for name, value in headers.items():
-                if name.lower() not in NOT_FORWARDED:
-                    self.send_header(name, value)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
 
         do_GET = do_PUT = serve
 

@@ -50,6 +50,16 @@ class Handler(BaseHTTPRequestHandler):
     def read_body(self) -> bytes:
         return self.rfile.read(int(self.headers.get("Content-Length", 0)))
 
+    def reply(self, status: int, body: bytes = b"", headers: Mapping[str, str] = {}) -> None:
+        self.send_response_only(status)
+        for name, value in {**headers, "Content-Length": str(len(body))}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def reply_json(self, status: int, payload: object) -> None:
+        self.reply(status, json.dumps(payload).encode(), {"Content-Type": "application/json"})
+
     def log_message(self, format: str, *args: Any) -> None:
         pass
 
