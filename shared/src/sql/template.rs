@@ -50,6 +50,10 @@ impl<'a> Template<'a> {
             let rest = &text[at..];
             let unknown = |length: Option<usize>| TemplateError(clip(&rest[..length.unwrap_or(rest.len())], 80));
             at += match (inert(rest), rest.as_bytes()) {
+                // In `a$$` the dollars belong to the name.
+                (_, [b'$', ..]) if text[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_') => {
+                    rest.len() - rest.trim_start_matches('$').len()
+                }
                 (Some((kind, length)), _) => {
                     let holds = |opener| rest[..length].contains('{') && rest[..length].contains(opener);
                     has_quoted_tags |= holds("{%") || (kind != Inert::Comment && holds("{{"));
@@ -158,6 +162,8 @@ mod tests {
             ("FROM {{- ref_no_link( \"A\" ,\r\n \"B, C\" ) -}}", "FROM <A.B, C>"),
             ("{{ ref_link('A', 'B') }}FROM {{ this }}{# why #}", "FROM <this> "),
             ("SELECT 'it\\'s', 'a''b' FROM {{ ref('B') }}", "SELECT 'it\\'s', 'a''b' FROM <?.B>"),
+            ("SELECT a$$ FROM {{ ref('A', 'B') }}", "SELECT a$$ FROM <A.B>"),
+            ("a$$\n$${{ref('A','B')}}", "a$$\n$${{ref('A','B')}}"),
             ("-- it's old\nFROM {{ ref('A', 'B') }}", "-- it's old\nFROM <A.B>"),
         ] {
             assert_eq!(render(text).unwrap(), sql);
