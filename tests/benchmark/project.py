@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from benchmark.ways import TOKEN, Settings, one_call
-from harness import web
 from harness.sandbox import Sandbox, sandbox
 
 # Each one's node count and shape. The wide one is about as many bytes as the 8,400.
@@ -66,19 +65,14 @@ class Project:
     def unique(self, prefix: str) -> str:
         return f"{prefix}_{next(self._numbers)}"
 
-    def coalesce(self, method: str, path: str, payload: object = None) -> web.Reply:
-        settings = self.sandbox.settings
-        token = {"Authorization": f"Bearer {settings['COALESCE_ACCESS_TOKEN']}"}
-        return web.send(method, settings["COALESCE_BASE_URL"] + path, payload, token)
-
     def definition(self) -> Any:
-        return self.coalesce(
+        return self.sandbox.api(
             "GET", f"/api/v1/workspaces/{WORKSPACE_ID}/nodes/{self.node_id}"
         ).json()
 
     def add_node(self) -> str:
         node = {"nodeType": "Stage", "predecessorNodeIDs": [self.node_id]}
-        added = self.coalesce("POST", f"/api/v1/workspaces/{WORKSPACE_ID}/nodes", node)
+        added = self.sandbox.api("POST", f"/api/v1/workspaces/{WORKSPACE_ID}/nodes", node)
         return str(added.json()["id"])
 
     def start_run(self) -> int:
@@ -90,10 +84,10 @@ class Project:
                 "snowflakePassword": PIPELINE["SNOWFLAKE_PASSWORD"],
             },
         }
-        return int(self.coalesce("POST", "/scheduler/startRun", order).json()["runCounter"])
+        return int(self.sandbox.api("POST", "/scheduler/startRun", order).json()["runCounter"])
 
     def cancel_runs(self) -> None:
-        self.coalesce("POST", "/scheduler/cancelRun", {"environmentID": PRODUCTION_ID})
+        self.sandbox.api("POST", "/scheduler/cancelRun", {"environmentID": PRODUCTION_ID})
 
 
 @contextmanager

@@ -8,16 +8,14 @@ use crate::{
     coalesce::{Branch, Id, Job, Listing, Node},
     context::Context,
     error::{Gaps, Result},
-    lineage::{Direction, Graph, NodeAt, jobs::picked_by},
+    lineage::{Graph, NodeAt, jobs::picked_by},
     names::Named,
     scope::{Scope, blocking},
-    text::{counted, some_of},
+    text::some_of,
     writes::SHARE_FOR_CONTEXT,
 };
 
 const WHAT: &str = "What lies downstream, and whether this breaks it";
-/// A workspace of up to this many nodes is listed in full just to tell what lies downstream.
-const FEW_NODES: usize = 1000;
 
 /// A node before and after. Either is none when it is created or deleted.
 type Sides<'a> = [Option<&'a Node>; 2];
@@ -51,15 +49,8 @@ pub async fn of(cx: &Context, draft: &Draft, warnings: &mut Vec<String>, gaps: &
         Ok(draft.index.clone())
     } else if changes.iter().all(|sides| is_only_remarks(draft, *sides)) {
         return Ok(Some(Impact::default()));
-    } else if draft.index.nodes.len() <= FEW_NODES || changes.iter().copied().any(touches_a_name) {
-        draft.scope.graph_by(cx, cx.after_waiting(SHARE_FOR_CONTEXT)).await
     } else {
-        let nodes = counted(draft.index.nodes.len(), "node");
-        gaps.add(
-            "What lies downstream",
-            format!("It means reading all {nodes}, and this changes no name that they use. get_lineage lists it."),
-        );
-        return Ok(None);
+        draft.scope.graph_by(cx, cx.after_waiting(SHARE_FOR_CONTEXT)).await
     };
     let Some(whole) = gaps.keep(WHAT, whole) else { return Ok(None) };
     gaps.append(whole.gaps.clone());
@@ -110,7 +101,7 @@ pub fn surroundings<'a>(whole: &'a Graph, edited: &[&Node]) -> Vec<&'a Node> {
         ids.contains(&node.id) || dependencies(node).any(|(location, name)| labels.contains(&(location, name)))
     };
     let direct: Vec<NodeAt> = (0..whole.nodes.len()).filter(|at| is_direct(&whole.nodes[*at])).collect();
-    let below = whole.reach(&direct, Direction::Downstream, usize::MAX).into_iter().map(|(at, _)| at);
+    let below = whole.below(&direct).into_iter();
     let mut kept = BTreeSet::new();
     for at in direct.iter().copied().chain(below) {
         kept.extend(whole.parents(at).iter().copied().chain([at]));
@@ -127,9 +118,7 @@ pub fn surroundings<'a>(whole: &'a Graph, edited: &[&Node]) -> Vec<&'a Node> {
 fn refuse_cycles([before, after]: [&Graph; 2], changed: &[Id]) -> Result<()> {
     let reads_itself = |graph: &Graph, id: &Id| {
         let at = graph.with_id(id)?;
-        let below = graph.reach(&[at], Direction::Downstream, usize::MAX);
-        let (through, _) = below.into_iter().find(|(node, _)| graph.parents(at).contains(node))?;
-        Some([at, through].map(|at| graph.nodes[at].label()))
+        Some([at, graph.closing_a_cycle(at)?].map(|at| graph.nodes[at].label()))
     };
     match changed.iter().find_map(|id| reads_itself(after, id).filter(|_| reads_itself(before, id).is_none())) {
         None => Ok(()),

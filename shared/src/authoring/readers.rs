@@ -36,7 +36,11 @@ pub fn referred_to_by(node: &Node) -> impl Iterator<Item = Address<'_>> {
 /// The nodes that refer to any that `is_meant`.
 pub async fn referrers(draft: &mut Draft, is_meant: &(dyn Fn(Address) -> bool + Sync)) -> Result<Vec<Id>> {
     draft.whole().await?;
-    Ok(draft.nodes().filter(|node| referred_to_by(node).any(is_meant)).map(|node| node.id.clone()).collect())
+    Ok(draft
+        .nodes()
+        .filter(|node| referred_to_by(&node.in_passing()).any(is_meant))
+        .map(|node| node.id.clone())
+        .collect())
 }
 
 /// Looks after the readers of a node that was `before` and has been changed in the draft.

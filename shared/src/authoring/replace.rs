@@ -137,7 +137,7 @@ pub async fn delete(draft: &mut Draft, wanted: &[String]) -> Result<()> {
     let mut dependents = vec![Vec::new(); nodes.len()];
     for other in draft.nodes() {
         let deleted: HashSet<usize> =
-            readers::referred_to_by(other).filter_map(|it| places.get(&it).copied()).collect();
+            readers::referred_to_by(&other.in_passing()).filter_map(|it| places.get(&it).copied()).collect();
         deleted.into_iter().for_each(|at| dependents[at].push(other.label()));
     }
     for (node, dependents) in nodes.iter().zip(dependents).filter(|(_, dependents)| !dependents.is_empty()) {

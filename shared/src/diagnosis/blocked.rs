@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::{
-    lineage::{Direction, Graph, NodeAt},
+    lineage::{Graph, NodeAt},
     names::Named,
     runs::{RunReport, outcome::State},
 };
@@ -55,8 +55,7 @@ impl<'a> Builds<'a> {
     }
 
     pub fn blocked_by(&mut self, failed: &[NodeAt]) -> Blocked {
-        let mut below: Vec<NodeAt> =
-            self.graph.reach(failed, Direction::Downstream, usize::MAX).into_iter().map(|(at, _)| at).collect();
+        let mut below = self.graph.below(failed);
         below.retain(|at| self.built[*at] != Some(true));
         below.iter().for_each(|at| self.counted[*at] = true);
         let unlisted = below.iter().filter(|at| self.built[**at].is_none()).count();

@@ -9,7 +9,7 @@ use crate::{
     coalesce::NodeResult,
     context::Context,
     error::Gaps,
-    lineage::{Direction, Graph},
+    lineage::Graph,
     names::Named,
     runs::{
         RunReport, changed_parameters,
@@ -125,9 +125,8 @@ fn diff(before: &str, now: &str) -> Option<String> {
 fn unusual_rows(report: &RunReport, past: &Past, node: &NodeResult, graph: &Graph) -> Vec<RowCount> {
     let built: HashMap<_, _> =
         report.in_state(State::Succeeded).filter_map(|result| Some((&result.id, result.rows_changed?))).collect();
-    let above =
-        graph.with_id(&node.id).map(|at| graph.reach(&[at], Direction::Upstream, usize::MAX)).unwrap_or_default();
-    let unusual = above.into_iter().map(|(at, _)| &graph.nodes[at]).filter_map(|above| {
+    let above = graph.with_id(&node.id).map(|at| graph.above(&[at])).unwrap_or_default();
+    let unusual = above.into_iter().map(|at| &graph.nodes[at]).filter_map(|above| {
         let earlier = past
             .runs_of(&above.id)
             .filter(|(_, ended)| ended.state == State::Succeeded)

@@ -69,7 +69,7 @@ impl ForPage {
             failed.extend((*state == State::Failed).then_some(at));
             tested.extend((!outcome::failed_tests(result).is_empty()).then_some(at));
         }
-        let below = graph.reach(&failed, Direction::Downstream, usize::MAX).into_iter().map(|(at, _)| at);
+        let below = graph.below(&failed).into_iter();
         below.filter(|at| built.get(at) != Some(&true)).for_each(|at| mark(at, Mark::Blocked));
         built.iter().for_each(|(at, built)| mark(*at, if *built { Mark::Built } else { Mark::Unbuilt }));
         failed.iter().for_each(|at| mark(*at, Mark::Failed));
@@ -89,8 +89,7 @@ impl ForPage {
 
     /// A dynamic table in trouble, and all that cannot be fresh below it.
     pub(super) fn of_refresh(graph: &Graph, at: NodeAt, is_whole: bool) -> Option<Self> {
-        let below =
-            graph.reach(&[at], Direction::Downstream, usize::MAX).into_iter().map(|(at, _)| (at, Mark::Blocked));
+        let below = graph.below(&[at]).into_iter().map(|at| (at, Mark::Blocked));
         Self::around(graph, &[at], &[], &below.chain([(at, Mark::Failed)]).collect(), is_whole)
     }
 
@@ -105,19 +104,17 @@ impl ForPage {
         let all_centres = [failed, tested].concat();
         let centres = &all_centres[..all_centres.len().min(MAX_CENTRES)];
         let origins: Vec<NodeAt> = marks.iter().filter(|(_, mark)| **mark == Mark::Origin).map(|(at, _)| *at).collect();
-        let fed_by_origins: HashSet<NodeAt> =
-            reach(&origins, Direction::Downstream).into_iter().map(|(at, _)| at).chain(origins).collect();
+        let fed_by_origins: HashSet<NodeAt> = graph.below(&origins).into_iter().chain(origins).collect();
         // The way from the bad rows comes first, then the nearest; what is below counts as nearer than what is above.
         let above = reach(centres, Direction::Upstream).into_iter();
         let above = above.map(|(at, steps)| (at, if fed_by_origins.contains(&at) { 0 } else { steps * 2 }));
         let mut near: Vec<_> =
             above.chain(reach(&failed[..failed.len().min(MAX_CENTRES)], Direction::Downstream)).collect();
         near.sort_by_key(|(_, distance)| *distance);
-        let rest = [reach(&all_centres, Direction::Upstream), reach(failed, Direction::Downstream)].concat();
+        let rest = [graph.above(&all_centres), graph.below(failed)].concat();
         let mut seen = HashSet::new();
         let wanted = centres.iter().chain(near.iter().map(|(at, _)| at)).chain(&all_centres);
-        let mut drawn: Vec<NodeAt> =
-            wanted.chain(rest.iter().map(|(at, _)| at)).copied().filter(|at| seen.insert(*at)).collect();
+        let mut drawn: Vec<NodeAt> = wanted.chain(&rest).copied().filter(|at| seen.insert(*at)).collect();
         drawn.truncate(MAX_NODES);
         let position = |node: &NodeAt| drawn.iter().position(|known| known == node);
         let edges = drawn

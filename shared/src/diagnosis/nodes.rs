@@ -58,7 +58,8 @@ impl Nodes {
                 scope.ancestry(cx, scope.directory(cx).await?, &ids, usize::MAX).await
             })
             .await;
-        gaps.keep("The nodes' definitions, and so the rows at fault", ancestry)
-            .map(|graph| Self { graph, whole: false })
+        let graph = gaps.keep("The nodes' definitions, and so the rows at fault", ancestry)?;
+        gaps.append(graph.gaps.clone());
+        Some(Self { graph, whole: false })
     }
 }

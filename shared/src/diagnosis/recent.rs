@@ -53,6 +53,9 @@ pub async fn recent_runs(cx: &Context, run: Option<&Run>, whole_environment: boo
     {
         runs.extend(page);
     }
+    if runs.iter().all(|listed| listed.id < run.id) {
+        return Err(ErrorKind::BadReply.because(format!("Coalesce's list of runs lacks run {} itself.", run.id)));
+    }
     runs.sort_by_key(|run| run.id);
     credit_reruns(&mut runs);
     let oldest = if search.is_exhausted() { 0 } else { runs.first().map_or(u64::MAX, |run| run.id) };

@@ -19,7 +19,7 @@ use crate::{
         Findings, Trouble,
         dynamic_tables::{self, Condition},
     },
-    lineage::{Direction, Graph, NodeAt},
+    lineage::{Graph, NodeAt},
     runs::Scrubber,
     scope::Scope,
     snowflake::dynamic::{DynamicTable, Refresh},
@@ -75,6 +75,7 @@ pub async fn investigate(cx: &Context, scope: Scope, node: &str) -> Result<Verdi
         Some(graph) => graph.clone(),
         None => scope.ancestry(cx, directory.clone(), &[id], usize::MAX).await?,
     };
+    gaps.append(graph.gaps.clone());
     let asked = graph.pick_at(id, &scope)?;
     let ((states, blind), name) = (dynamic_tables::states(cx, &graph).await, &graph.nodes[asked].name);
     let answer = |summary, failures, not_checked| RefreshDiagnosis {
@@ -113,12 +114,7 @@ pub async fn investigate(cx: &Context, scope: Scope, node: &str) -> Result<Verdi
     }
     let mut failure = explain(cx, &graph, at, &states[&at], &scrubber, now, &mut gaps).await;
     let for_page = ForPage::of_refresh(&graph, at, whole.is_some());
-    failure.blocked = whole.map(|graph| {
-        Blocked::all(
-            &graph,
-            graph.reach(&[at], Direction::Downstream, usize::MAX).into_iter().map(|(at, _)| at).collect(),
-        )
-    });
+    failure.blocked = whole.map(|graph| Blocked::all(&graph, graph.below(&[at])));
     failure.finish();
     match dynamic_tables::condition(&states[&at], now) {
         Condition::Failed => sentences.push(summary::tell(&failure)),

@@ -9,7 +9,7 @@ use super::{Blind, Findings, Problem, Trouble};
 use crate::{
     causes::classify,
     context::Context,
-    lineage::{Direction, Graph, NodeAt},
+    lineage::{Graph, NodeAt},
     names::Named,
     snowflake::dynamic::DynamicTable,
     text::{a_while, counted, some_of},
@@ -92,8 +92,8 @@ pub async fn states(cx: &Context, graph: &Graph) -> (BTreeMap<NodeAt, DynamicTab
     for at in
         states.iter().filter(|(_, table)| table.target_lag_seconds.is_none()).map(|(at, _)| *at).collect::<Vec<_>>()
     {
-        let below = graph.reach(&[at], Direction::Downstream, usize::MAX).into_iter();
-        let target = below.filter_map(|(below, _)| states.get(&below)?.target_lag_seconds).min();
+        let below = graph.below(&[at]).into_iter();
+        let target = below.filter_map(|below| states.get(&below)?.target_lag_seconds).min();
         states.entry(at).and_modify(|table| table.target_lag_seconds = target);
     }
     if !hidden.is_empty() {
@@ -112,11 +112,8 @@ pub fn held_back_by(
     at: NodeAt,
     now: Timestamp,
 ) -> Option<NodeAt> {
-    let above: Vec<_> = graph
-        .reach(&[at], Direction::Upstream, usize::MAX)
-        .into_iter()
-        .filter_map(|(at, _)| Some((at, condition(states.get(&at)?, now))))
-        .collect();
+    let above: Vec<_> =
+        graph.above(&[at]).into_iter().filter_map(|at| Some((at, condition(states.get(&at)?, now)))).collect();
     [Condition::Failed, Condition::Suspended]
         .iter()
         .find_map(|wanted| above.iter().rfind(|(_, found)| found == wanted))

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     causes::Cause,
     error::{Error, ErrorKind, Gaps},
-    lineage::{Direction, Graph, NodeAt},
+    lineage::{Graph, NodeAt},
     names::Named,
 };
 
@@ -90,12 +90,12 @@ impl Problem {
     }
 
     pub fn of_node(kind: Trouble, graph: &Graph, at: NodeAt, finding: String) -> Self {
-        let (node, below) = (&graph.nodes[at], graph.reach(&[at], Direction::Downstream, usize::MAX));
+        let (node, below) = (&graph.nodes[at], graph.below(&[at]));
         Self {
             node: Some(node.name.clone()),
             location: Some(node.location.clone()),
             affects: Some(below.len()),
-            feeds: below.iter().take(5).map(|(at, _)| graph.nodes[*at].label()).collect(),
+            feeds: below.iter().take(5).map(|at| graph.nodes[*at].label()).collect(),
             ..Self::new(kind, Self::node_subject(graph, at), finding)
         }
     }

@@ -153,6 +153,21 @@ impl Graph {
         found
     }
 
+    /// Every other node that reads any of `start`, at any remove, nearest first.
+    pub fn below(&self, start: &[NodeAt]) -> Vec<NodeAt> {
+        self.reach(start, Direction::Downstream, usize::MAX).into_iter().map(|(at, _)| at).collect()
+    }
+
+    /// Every other node that any of `start` reads, at any remove, nearest first.
+    pub fn above(&self, start: &[NodeAt]) -> Vec<NodeAt> {
+        self.reach(start, Direction::Upstream, usize::MAX).into_iter().map(|(at, _)| at).collect()
+    }
+
+    /// The input through which a node depends on itself.
+    pub fn closing_a_cycle(&self, at: NodeAt) -> Option<NodeAt> {
+        self.below(&[at]).into_iter().find(|below| self.parents(at).contains(below))
+    }
+
     pub fn column(&self, at: ColumnAt) -> &Column {
         &self.nodes[at.node].columns[at.column]
     }

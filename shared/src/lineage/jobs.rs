@@ -1,5 +1,7 @@
 //! Which nodes a job's selectors pick.
 
+use std::collections::HashSet;
+
 use super::{Direction, Graph};
 use crate::{
     coalesce::{Job, Node, Subgraph},
@@ -68,7 +70,9 @@ fn pick(graph: &Graph, selector: &Selector, subgraphs: &[Subgraph]) -> Result<Ve
                 Box::new(|node| glob(value, &node.node_type))
             }
             "subgraph" if subgraphs.iter().any(|known| known.answers_to(value)) => {
-                Box::new(|node| subgraphs.iter().any(|known| known.answers_to(value) && known.steps.contains(&node.id)))
+                let meant = subgraphs.iter().filter(|known| known.answers_to(value));
+                let steps: HashSet<_> = meant.flat_map(|known| &known.steps).collect();
+                Box::new(move |node| steps.contains(&node.id))
             }
             _ => return Err(format!("it selects by {attribute} '{value}', which cannot be looked up")),
         };

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::{Direction, Graph, NodeAt};
+use super::{Graph, NodeAt};
 
 /// One bit for each of the nodes that one pass counts.
 type Block = [u64; 8];
@@ -21,9 +21,7 @@ impl Graph {
 
     /// How many nodes are below each of `nodes`. A walk from each would take seconds on a deep project.
     pub fn counts_below(&self, nodes: &[NodeAt]) -> HashMap<NodeAt, usize> {
-        let below = |start: &[NodeAt]| self.reach(start, Direction::Downstream, usize::MAX);
-        let related: Vec<_> = below(nodes).into_iter().map(|(at, _)| at).chain(nodes.iter().copied()).collect();
-        let order = self.readers_first(&related);
+        let order = self.readers_first(&[&self.below(nodes), nodes].concat());
         let (mut reached, mut with_itself) = (vec![Block::default(); self.nodes.len()], vec![0; self.nodes.len()]);
         for first in (0..order.len()).step_by(BLOCK_BITS) {
             // The nodes before this block reach none of it.
@@ -41,7 +39,10 @@ impl Graph {
             }
         }
         // A node above a cycle is in no order.
-        nodes.iter().map(|&at| (at, with_itself[at].checked_sub(1).unwrap_or_else(|| below(&[at]).len()))).collect()
+        nodes
+            .iter()
+            .map(|&at| (at, with_itself[at].checked_sub(1).unwrap_or_else(|| self.below(&[at]).len())))
+            .collect()
     }
 }
 
@@ -84,7 +85,7 @@ mod tests {
         };
         let graph = Graph::new(Listing { items: (0..1300).rev().map(node).collect(), gaps: Default::default() });
         for asked in [Vec::from_iter(0..1300), vec![900, 1200, 900], Vec::new()] {
-            let walked = asked.iter().map(|&at| (at, graph.reach(&[at], Direction::Downstream, usize::MAX).len()));
+            let walked = asked.iter().map(|&at| (at, graph.below(&[at]).len()));
             assert_eq!(graph.counts_below(&asked), walked.collect());
         }
         assert!((BLOCK_BITS * 2..1300).contains(&graph.readers_first(&Vec::from_iter(0..1300)).len()));

@@ -251,9 +251,12 @@ impl Scope {
             return Ok(directory);
         };
         let mut level: Vec<_> = ids.iter().filter_map(|id| directory.with_id(id)).collect();
-        let (mut seen, mut items) = (HashSet::new(), Vec::new());
+        let (mut seen, mut items, mut gaps) = (HashSet::new(), Vec::new(), Gaps::default());
         for _ in 0..=levels {
-            level.retain(|at| seen.len() < MOST_NODES && seen.insert(*at));
+            level.retain(|at| seen.insert(*at));
+            if !level.split_off(level.len().min(MOST_NODES - items.len())).is_empty() {
+                gaps.add("The nodes further above", format!("Only the nearest {MOST_NODES} were read."));
+            }
             if level.is_empty() {
                 break;
             }
@@ -264,6 +267,6 @@ impl Scope {
             items.extend(read);
         }
         items.iter_mut().for_each(|node| node.place_by(mappings));
-        Ok(Arc::new(Graph::new(Listing { items, gaps: Gaps::default() })))
+        Ok(Arc::new(Graph::new(Listing { items, gaps })))
     }
 }

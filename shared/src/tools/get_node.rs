@@ -161,6 +161,7 @@ impl Tool for GetNode {
             Some(graph) => graph,
             None => scope.ancestry(cx, directory.clone(), &[id], 0).await?,
         };
+        gaps.append(graph.gaps.clone());
         let at = graph.with_id(id).ok_or_else(|| Error::internal("Coalesce sent another node than was asked for"))?;
         let node = &graph.nodes[at];
         let only = args

@@ -188,3 +188,12 @@ async fn a_slow_listing_goes_on_in_a_job_and_is_then_kept() {
     assert!(later["failures"][0]["blocked"]["count"].is_number());
     assert_eq!(server.requests_to("nodes?detail=true"), 4);
 }
+
+#[tokio::test]
+async fn a_list_that_lacks_the_run_itself_says_nothing_of_later_ones() {
+    let server = Fixture::new().table("A", &[], "").failing("A", "boom").serve().await;
+    server.fault("/runs?", None, sandbox::FaultKind::Body(json!({"data": [], "next": null}).to_string()));
+    let diagnosis = server.ok("investigate_failure", json!({"run_id": 1})).await;
+    assert_eq!(diagnosis.get("later_run"), None);
+    assert_has(&diagnosis["not_checked"], "lacks run 1 itself");
+}

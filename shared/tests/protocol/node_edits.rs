@@ -293,18 +293,16 @@ async fn an_edit_of_one_column_leaves_every_other_field_of_every_real_node() {
 }
 
 #[tokio::test]
-async fn a_large_workspace_is_read_in_full_only_for_a_name_that_others_may_use() {
-    let server = Server::on(World::shaped(1010, Shape::Layers).unwrap()).await.writer();
+async fn a_workspace_is_read_in_full_only_for_an_edit_that_reaches_other_nodes() {
+    let server = Server::on(World::shaped(210, Shape::Layers).unwrap()).await.writer();
     let column = |change: Value| edit("RAW_00000", json!({"columns": [and(&json!({"name": "AMOUNT_1"}), change)]}));
     let described = server.ok("edit_node", column(json!({"description": "Net"}))).await;
     assert_eq!((&described["downstream_count"], &described["not_checked"]), (&json!(0), &json!([])));
-    let retyped = server.ok("edit_node", column(json!({"data_type": "FLOAT"}))).await;
-    assert_eq!(retyped.get("downstream_count"), None);
-    assert_has(&retyped["not_checked"], "get_lineage lists it");
     assert_eq!(server.requests_to("nodes?detail"), 0);
 
     let dropped = fetched(&server, server.ok("edit_node", column(json!({"drop": true}))).await).await;
     assert_has(&dropped["summary"], "It BREAKS");
     let below = server.ok("get_lineage", edit("RAW_00000", json!({"direction": "downstream"}))).await;
-    assert_eq!(dropped["downstream_count"], below["count"]);
+    let retyped = server.ok("edit_node", column(json!({"data_type": "FLOAT"}))).await;
+    assert_eq!([&dropped["downstream_count"], &retyped["downstream_count"]], [&below["count"]; 2]);
 }

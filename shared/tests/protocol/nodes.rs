@@ -64,3 +64,14 @@ async fn nodes_are_listed_once_for_each_deploy() {
     });
     assert_eq!(count().await, 4);
 }
+
+#[tokio::test]
+async fn a_node_with_more_inputs_than_are_read_says_so() {
+    let mut fixture = crate::fixture::Fixture::new();
+    let inputs: Vec<_> = (0..301).map(|number| format!("IN_{number}")).collect();
+    for input in &inputs {
+        fixture.table(input, &[], "");
+    }
+    let server = fixture.table("ALL_OF", &[], &format!("FROM @{}", inputs.join(", @"))).serve().await;
+    assert_has(&server.ok("get_node", json!({"node": "ALL_OF"})).await["not_checked"], "Only the nearest 300");
+}

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::{Found, Rule};
 use crate::{
     coalesce::{Column, Node},
-    lineage::{Direction, Graph, NodeAt},
+    lineage::{Graph, NodeAt},
     names::Named,
     sql::{scan, tree::is_in},
 };
@@ -102,7 +102,5 @@ fn appends_blindly(node: &Node) -> bool {
 
 /// The filter for what is new may be in an earlier node.
 fn is_read_from_above(graph: &Graph, at: NodeAt, unlinked: &Unlinked) -> bool {
-    unlinked.get(&at).is_some_and(|readers| {
-        graph.reach(&[at], Direction::Upstream, usize::MAX).iter().any(|(above, _)| readers.contains(above))
-    })
+    unlinked.get(&at).is_some_and(|readers| graph.above(&[at]).iter().any(|above| readers.contains(above)))
 }

@@ -3,7 +3,7 @@
 use super::{Found, Rule, joins};
 use crate::{
     checks::change::dangling,
-    lineage::{BranchSql, Direction, Graph, NodeAt, holds_unknown},
+    lineage::{BranchSql, Graph, NodeAt, holds_unknown},
     names::Named,
     sql::tree::{self, is_in},
 };
@@ -37,9 +37,7 @@ pub fn cycles(graph: &Graph, nodes: &[NodeAt], found: &mut Found) {
         may_be_in_one[at] = false;
     }
     for &at in nodes.iter().filter(|at| may_be_in_one[**at]) {
-        let below = graph.reach(&[at], Direction::Downstream, usize::MAX);
-        let closing = below.iter().find(|(below, _)| graph.parents(at).contains(below));
-        found.add(Rule::Cycle, at, closing.map(|(parent, _)| graph.nodes[*parent].label()));
+        found.add(Rule::Cycle, at, graph.closing_a_cycle(at).map(|parent| graph.nodes[parent].label()));
     }
 }
 

@@ -270,6 +270,6 @@ fn below([base, current]: [&Graph; 2], nodes: &[Changed]) -> Vec<NodeAt> {
     let mut start: Vec<_> = orphans.chain(own.iter().copied()).collect();
     start.sort_unstable();
     start.dedup();
-    let further = current.reach(&start, Direction::Downstream, usize::MAX).into_iter().map(|(at, _)| at);
+    let further = current.below(&start).into_iter();
     start.iter().copied().chain(further).filter(|at| !own.contains(at)).collect()
 }

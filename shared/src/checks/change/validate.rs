@@ -10,7 +10,7 @@ use crate::{
     checks::{Attempt, Pair, Session, Sides, Verdict, Window, profile, row_count, rows, schema, values},
     context::Context,
     error::{ErrorKind, Gaps, Result},
-    lineage::{Direction, Graph, NodeAt},
+    lineage::{Graph, NodeAt},
     names::Named,
     scope::Scope,
     store::{Outcome, ResultId},
@@ -201,13 +201,7 @@ pub async fn validate(cx: &Context, difference: Difference, max_nodes: usize) ->
     let checker = &Checker { cx, sides: Sides::of_graphs(sides.clone()), graph };
     let (mut inputs, mut seen): (Vec<NodeAt>, HashSet<_>) =
         (chosen.iter().flat_map(|at| graph.parents(*at)).copied().collect(), HashSet::new());
-    inputs.extend(
-        graph
-            .reach(&chosen, Direction::Upstream, usize::MAX)
-            .into_iter()
-            .map(|(at, _)| at)
-            .filter(|at| graph.nodes[*at].is_source()),
-    );
+    inputs.extend(graph.above(&chosen).into_iter().filter(|at| graph.nodes[*at].is_source()));
     inputs.retain(|at| !affected.contains_key(at) && seen.insert(*at));
     let uncompared = inputs.split_off(inputs.len().min(INPUTS_COMPARED));
     // A check that is slow leaves time for the others, and for the answer.
@@ -219,8 +213,7 @@ pub async fn validate(cx: &Context, difference: Difference, max_nodes: usize) ->
     let mut nodes: Vec<Judged> = stream::iter(checking).buffered(AT_ONCE).collect().await;
 
     for node in nodes.iter_mut().filter(|node| node.verdict == Verdict::Different) {
-        let above: HashSet<_> =
-            graph.reach(&[node.at], Direction::Upstream, usize::MAX).into_iter().map(|(at, _)| at).collect();
+        let above: HashSet<_> = graph.above(&[node.at]).into_iter().collect();
         let unlike: Vec<_> = sources
             .iter()
             .filter(|source| source.verdict == Verdict::Different && above.contains(&source.at))

@@ -21,7 +21,7 @@ use crate::{
     coalesce::Stage,
     context::Context,
     error::Gaps,
-    lineage::{Direction, Graph, NodeAt},
+    lineage::{Graph, NodeAt},
     runs::{RunReport, Scrubber},
     sql::rule::{Fault, Kind, Target},
 };
@@ -147,7 +147,7 @@ pub struct Finding {
 
 pub async fn gather(cx: &Context, graph: &Graph, node: NodeAt, lead: Lead, scrubber: &Scrubber) -> Finding {
     cx.progress(format!("Looking in the warehouse for the cause in {}", graph.nodes[node].name));
-    let above = graph.reach(&[node], Direction::Upstream, usize::MAX).into_iter().map(|(at, _)| at);
+    let above = graph.above(&[node]).into_iter();
     let unfolded = graph.unfolded(&above.chain([node]).collect::<Vec<_>>());
     let graph = unfolded.as_ref().unwrap_or(graph);
     let (inquiry, mut finding) = (Inquiry { cx, graph, node, scrubber }, Finding::default());
