@@ -28,6 +28,7 @@ fn a_write_is_found_however_it_reaches_the_reader() {
         ("GRANT USAGE ON PROCEDURE DW.S.PURGE TO ROLE READER", "fault", "USAGE on procedure"),
         ("GRANT ROLE HIDDEN TO ROLE READER", "not_checked", "READER > HIDDEN: its grants could not be read"),
         ("GRANT ROLE HIDDEN TO ROLE READER; GRANT DELETE ON TABLE DW.S.T TO ROLE PUBLIC", "fault", "HIDDEN"),
+        ("GRANT USAGE ON FUNCTION DW.S.SEND TO ROLE READER", "not_checked", "what USAGE on function"),
         ("GRANT TELEPORT ON TABLE DW.S.T TO ROLE READER", "not_checked", "what TELEPORT on table"),
         ("GRANT CREATE SCHEMA ON DATABASE SNOWFLAKE_LEARNING_DB TO ROLE PUBLIC", "ok", "SNOWFLAKE_LEARNING_DB"),
     ] {

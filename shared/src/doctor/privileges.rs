@@ -55,6 +55,8 @@ pub fn effect(privilege: &str, kind: &str) -> Effect {
     let is_among = |list: &[&str]| list.iter().any(|start| format!("{privilege} ").starts_with(&format!("{start} ")));
     match privilege.as_str() {
         "USAGE" if WRITTEN_BY_USE.contains(&kind.as_str()) => Effect::Writes,
+        // One may send rows elsewhere.
+        "USAGE" if kind.ends_with("FUNCTION") => Effect::Unknown,
         "USAGE" => Effect::Reads,
         _ if is_among(&WRITING) => Effect::Writes,
         _ if is_among(&READING) => Effect::Reads,
