@@ -21,7 +21,8 @@ const COMPLETE: &str = "complete";
 pub enum StagesOf<'a> {
     Troubled,
     TroubledAnd(&'a [&'a Id]),
-    All,
+    /// Any whose name or id this may be, in any case, after quotes and a location are taken off.
+    TroubledAndCalled(&'a str),
 }
 
 pub struct NodeResult {
@@ -30,8 +31,9 @@ pub struct NodeResult {
     pub run_state: Option<String>,
     pub is_running: bool,
     pub has_test_failures: bool,
-    /// Empty for a node that `StagesOf` leaves out.
     pub stages: Vec<Stage>,
+    /// By `StagesOf`.
+    pub has_stages_left_out: bool,
     /// Where a template error lands when no SQL ran.
     pub render: Option<Box<Stage>>,
     /// From the first stage's start to the last one's end.
@@ -153,9 +155,14 @@ impl WireNode<'_> {
             && stages.all(|stage| stage.succeeded() == Some(true) && stage.error.is_none())
     }
 
+    fn may_be_called(&self, called: &str) -> bool {
+        let last = called.trim().rsplit('.').next().unwrap_or_default().trim_matches('"');
+        *self.node_id == *last || self.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(last))
+    }
+
     fn keeps_stages(&self, wanted: StagesOf) -> bool {
         match wanted {
-            StagesOf::All => true,
+            StagesOf::TroubledAndCalled(called) if self.may_be_called(called) => true,
             StagesOf::TroubledAnd(ids) if ids.contains(&&self.node_id) => true,
             _ => !self.was_built_without_trouble(),
         }
@@ -164,7 +171,8 @@ impl WireNode<'_> {
     fn into_result(mut self, wanted: StagesOf) -> NodeResult {
         let seconds = self.seconds();
         let rows_changed = self.stages().iter().filter_map(WireStage::rows_changed).reduce(u64::saturating_add);
-        if !self.keeps_stages(wanted) {
+        let has_stages_left_out = !self.keeps_stages(wanted);
+        if has_stages_left_out {
             // With no state, it was the stages that told.
             self.run_state.get_or_insert_with(|| COMPLETE.to_owned());
             (self.query_results, self.render_query_result) = (None, None);
@@ -177,6 +185,7 @@ impl WireNode<'_> {
             has_test_failures: self.has_test_failures.unwrap_or(false),
             stages: each(self.query_results, WireStage::into_stage),
             render: self.render_query_result.map(|stage| Box::new(stage.into_stage())),
+            has_stages_left_out,
             seconds,
             rows_changed,
         }
@@ -185,8 +194,7 @@ impl WireNode<'_> {
 
 /// Most nodes keep no stages, and can be read without their SQL.
 fn take_result<'a>(text: &'a str, wanted: StagesOf) -> Taken<'a, NodeResult> {
-    if !matches!(wanted, StagesOf::All)
-        && let Some((skimmed, rest)) = without_sql(text)
+    if let Some((skimmed, rest)) = without_sql(text)
         && let Ok(node) = serde_json::from_str::<WireNode>(&skimmed)
         && !node.keeps_stages(wanted)
     {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{deploy::Commit, history::Past};
 use crate::{
-    coalesce::NodeResult,
+    coalesce::{Id, NodeResult},
     context::Context,
     error::Gaps,
     lineage::Graph,
@@ -52,6 +52,7 @@ pub async fn since_last_good(
     report: &RunReport,
     past: &Past,
     node: &NodeResult,
+    compared: &[&Id],
     graph: Option<&Graph>,
 ) -> (Option<Changed>, Gaps) {
     let (mut gaps, what) = (Gaps::default(), format!("What changed for {}", node.name));
@@ -70,7 +71,7 @@ pub async fn since_last_good(
     if let Some((stage, now)) = stop.stage().and_then(|stage| Some((stage, report.sql(stage)?))) {
         let before = gaps.keep(
             format!("The SQL of {} in run {}", node.name, good.run.id),
-            good.sql(cx, &node.id, &report.scrubber).await,
+            good.sql(cx, &node.id, compared, &report.scrubber).await,
         );
         // The branches of a multi-source node may share a stage name.
         let nth = node

@@ -152,9 +152,11 @@ impl Past {
             deploy.last_good = self.runs.iter().find(|run| run.is_deploy() && run.completed()).map(Commit::of);
         }
         let compared = groups.iter().take(if report.is_deploy() { 0 } else { FAILURES_COMPARED });
-        let mut changes = join_all(compared.map(|group| changed::since_last_good(cx, report, self, group[0], graph)))
-            .await
-            .into_iter();
+        let ids: Vec<&Id> = compared.clone().map(|group| &group[0].id).collect();
+        let mut changes =
+            join_all(compared.map(|group| changed::since_last_good(cx, report, self, group[0], &ids, graph)))
+                .await
+                .into_iter();
         for (failure, group) in diagnosis.failures.iter_mut().zip(groups) {
             failure.history = self.history(group[0]);
             if let Some((changed, gaps)) = changes.next() {

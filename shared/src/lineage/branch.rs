@@ -73,15 +73,15 @@ impl BranchSql {
         {
             parsed.expressions[column] = parsed.hash(graph, at, position, hash).map(Some);
         }
-        if let Ok(mut query) = parsed.query.clone() {
+        parsed.query = std::mem::replace(&mut parsed.query, Err(String::new())).and_then(|mut query| {
             query.rewrite(|inner| parsed.own_column(graph, at, inner));
             query.is_loose |= branch.join.contains("{%");
             query.drop_filters(|filter: &Expr| holds_unknown(filter));
-            parsed.query = match holds_unknown(query.result_rows(Vec::new(), false).select(&[])) {
+            match holds_unknown(query.result_rows(Vec::new(), false).select(&[])) {
                 true => Err("it holds a template outside its filters".to_owned()),
                 false => Ok(query),
-            };
-        }
+            }
+        });
         parsed
     }
 

@@ -30,6 +30,8 @@ pub struct Uses {
 pub(super) struct NodeUses {
     pub columns: Vec<Uses>,
     pub rows: Uses,
+    /// For each column, the one that it copies, if it has one branch and does no more than that.
+    copies: Vec<Option<ColumnAt>>,
 }
 
 pub struct Tracer<'g> {
@@ -63,7 +65,15 @@ impl Tracer<'_> {
         let work_out = || {
             let branches = self.parsed.borrow().get(&at).cloned().unwrap_or_else(|| self.parse(at));
             let columns = self.graph.columns_of(at).map(|column| self.column_uses(column, &branches)).collect();
-            Rc::new(NodeUses { columns, rows: self.row_uses(at, &branches) })
+            let copy = |column: ColumnAt| match &branches[..] {
+                [only] => Some(only.as_input(self.graph, only.expression_of(column.column)?)?.1),
+                _ => None,
+            };
+            Rc::new(NodeUses {
+                columns,
+                rows: self.row_uses(at, &branches),
+                copies: self.graph.columns_of(at).map(copy).collect(),
+            })
         };
         self.uses.borrow_mut().entry(at).or_insert_with(work_out).clone()
     }
@@ -120,8 +130,7 @@ impl Tracer<'_> {
 
     /// The column that `at` copies, if it has one branch and does no more than that.
     pub fn copied_from(&self, at: ColumnAt) -> Option<ColumnAt> {
-        let [branch] = &self.branches(at.node)[..] else { return None };
-        Some(branch.as_input(self.graph, branch.expression_of(at.column)?)?.1)
+        self.uses(at.node).copies[at.column]
     }
 
     /// Every column above `start` and `start` itself, nearest first, each with its distance and what it is made from.

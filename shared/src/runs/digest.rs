@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
 
 use super::{
     Scrubber,
@@ -11,7 +12,7 @@ use super::{
 };
 use crate::{
     causes::{Cause, Classified, classify},
-    coalesce::{Id, NodeResult, Run, StagesOf},
+    coalesce::{Id, NodeResult, Run, Stage, StagesOf},
     context::Context,
     error::{Error, ErrorKind, Gaps, Result},
     store::hex_key,
@@ -46,8 +47,8 @@ pub type StageSql = Vec<(String, String)>;
 pub struct Digest {
     pub run: Run,
     pub nodes: HashMap<Id, Ended>,
-    /// For the nodes that were asked about, if the run was fetched just now.
-    sql: HashMap<Id, StageSql>,
+    /// For the nodes that were asked about when the run was fetched.
+    sql: Mutex<HashMap<Id, StageSql>>,
     flaws: Gaps,
 }
 
@@ -108,9 +109,13 @@ fn path(cx: &Context, run: &Run, record: &str) -> Result<String> {
     ))
 }
 
-fn stage_sql(results: &[NodeResult], id: &Id, scrubber: &Scrubber) -> StageSql {
-    let stages = results.iter().filter(|node| node.id == *id).flat_map(|node| &node.stages);
-    stages.filter_map(|stage| Some((stage.name.clone(), scrubber.sql(&stage.unredacted_sql())?))).collect()
+fn stage_sql(results: &[NodeResult], ids: &[&Id], scrubber: &Scrubber) -> HashMap<Id, StageSql> {
+    let mut sql: HashMap<_, _> = ids.iter().map(|id| ((*id).clone(), StageSql::new())).collect();
+    let scrubbed = |stage: &Stage| Some((stage.name.clone(), scrubber.sql(&stage.unredacted_sql())?));
+    for node in results {
+        sql.get_mut(&node.id).into_iter().for_each(|own| own.extend(node.stages.iter().filter_map(scrubbed)));
+    }
+    sql
 }
 
 impl Digest {
@@ -143,7 +148,7 @@ impl Digest {
         if let Ok(Some(nodes)) = async { cx.store()?.read::<HashMap<_, _>>(&path).await }.await
             && !(nodes.is_empty() && run.nodes_in_run() > Some(0))
         {
-            return Ok(Self { run: run.clone(), nodes, sql: HashMap::new(), flaws: Gaps::default() });
+            return Ok(Self { run: run.clone(), nodes, sql: Mutex::default(), flaws: Gaps::default() });
         }
         let (results, flaws) = match cx.coalesce.results(run.id, StagesOf::TroubledAnd(sql_of)).await {
             // A run that never reached a node may have no results to find.
@@ -175,27 +180,28 @@ impl Digest {
         if let (Ok(store), true) = (cx.store(), run.is_finished() && !lacks_nodes && flaws.is_empty()) {
             store.overwrite(&path, &nodes).await.ok();
         }
-        let scrubber = scrubber.with_run(run);
-        Ok(Self {
-            run: run.clone(),
-            nodes,
-            sql: sql_of.iter().map(|id| ((*id).clone(), stage_sql(&results, id, &scrubber))).collect(),
-            flaws,
-        })
+        let sql = Mutex::new(stage_sql(&results, sql_of, &scrubber.with_run(run)));
+        Ok(Self { run: run.clone(), nodes, sql, flaws })
     }
 
-    /// The SQL that one node ran.
-    pub async fn sql(&self, cx: &Context, id: &Id, scrubber: &Scrubber) -> Result<StageSql> {
+    /// The SQL that one node ran. If the run must be fetched again for it, that serves for the nodes `along` too.
+    pub async fn sql(&self, cx: &Context, id: &Id, along: &[&Id], scrubber: &Scrubber) -> Result<StageSql> {
         let path = path(cx, &self.run, &format!("sql/{}", hex_key(&[id])))?;
-        let sql = match self.sql.get(id) {
-            Some(sql) => sql.clone(),
-            None => match async { cx.store()?.read::<StageSql>(&path).await }.await {
-                Ok(Some(stored)) if !stored.is_empty() => return Ok(stored),
-                _ => {
-                    let results = cx.coalesce.results(self.run.id, StagesOf::TroubledAnd(&[id])).await?;
-                    stage_sql(&results.items, id, &scrubber.with_run(&self.run))
-                }
-            },
+        let is_known = self.sql.lock().await.contains_key(id);
+        if !is_known
+            && let Ok(Some(stored)) = async { cx.store()?.read::<StageSql>(&path).await }.await
+            && !stored.is_empty()
+        {
+            return Ok(stored);
+        }
+        let sql = {
+            let mut known = self.sql.lock().await;
+            if !known.contains_key(id) {
+                let wanted = [along, &[id]].concat();
+                let results = cx.coalesce.results(self.run.id, StagesOf::TroubledAnd(&wanted)).await?;
+                known.extend(stage_sql(&results.items, &wanted, &scrubber.with_run(&self.run)));
+            }
+            known[id].clone()
         };
         if let (Ok(store), false) = (cx.store(), sql.is_empty()) {
             store.overwrite(&path, &sql).await.ok();

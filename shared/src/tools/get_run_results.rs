@@ -86,9 +86,18 @@ impl Tool for GetRunResults {
     type Output = RunResults;
 
     async fn call(cx: &Context, args: Args) -> Result<RunResults> {
-        let stages = if args.node.is_some() { StagesOf::All } else { StagesOf::Troubled };
-        let report = RunReport::gather(cx, args.run_id, fetch_run(cx, args.run_id), stages).await?;
-        report.require_nodes()?;
+        let read = async |stages: StagesOf<'_>| {
+            let report = RunReport::gather(cx, args.run_id, fetch_run(cx, args.run_id), stages).await?;
+            report.require_nodes().map(|()| report)
+        };
+        let mut report = read(args.node.as_deref().map_or(StagesOf::Troubled, StagesOf::TroubledAndCalled)).await?;
+        if let Some(wanted) = &args.node
+            && let ((_, node), results) = report.results_of(cx, wanted).await?
+            && results.iter().any(|result| result.has_stages_left_out)
+        {
+            // It had another name in that run.
+            report = read(StagesOf::TroubledAnd(&[&node.id.clone()])).await?;
+        }
         let (summary, body) = match &args.node {
             None => {
                 let lists = NodeLists::new(&report, args.include_succeeded);

@@ -96,3 +96,19 @@ async fn names_from_the_overview_work_in_other_tools() {
         server.with(&[("PLUMBLINE_DEFAULT_ENVIRONMENT", "")]).error("search_nodes", json!({"query": "*"})).await;
     assert_has(undecided, "Name an environment: PROD");
 }
+
+#[tokio::test]
+async fn a_built_node_shows_its_stages_under_any_name_that_leads_to_it() {
+    use crate::fixture::*;
+    let mut before_the_rename = built("NEW");
+    before_the_rename["name"] = "OLD".into();
+    let mut fixture = Fixture::new();
+    fixture.table("NEW", &[], "").table("Größe", &[], "");
+    let server = fixture.run("completed", json!({}), &[before_the_rename, built("Größe")]).serve().await;
+    for (name, reads) in [("old", 1), ("id-NEW", 1), ("L.Größe", 1), ("L.NEW", 2), ("GRÖßE", 2)] {
+        let before = server.requests_to("/results");
+        let stages = server.ok("get_run_results", json!({"run_id": 1, "node": name})).await["stages"].take();
+        assert_eq!(each(&stages, "sql"), json!(["INSERT INTO T SELECT 1"]), "{name}");
+        assert_eq!(server.requests_to("/results") - before, reads, "{name}");
+    }
+}

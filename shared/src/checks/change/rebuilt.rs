@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Broken, Changed, definition::Edit};
 use crate::{
-    coalesce::{Node, Run, RunFilter},
+    coalesce::{Id, Node, Run, RunFilter},
     context::Context,
     error::{Error, ErrorKind, Result},
     lineage::{Graph, NodeAt},
@@ -20,7 +20,8 @@ const RUNS_READ: usize = 30;
 /// The run since which the table has reflected the change, or why that is not shown.
 pub type Rebuilt = Result<u64, String>;
 
-struct History {
+struct History<'a> {
+    edited: Vec<&'a Id>,
     /// Newest first, with none missing in between.
     builds: Vec<Digest>,
     /// The environment's last deploy, if it completed.
@@ -28,8 +29,8 @@ struct History {
     scrubber: Scrubber,
 }
 
-impl History {
-    async fn read(cx: &Context, scope: &Scope, edited: &[&Node]) -> Result<Self> {
+impl<'a> History<'a> {
+    async fn read(cx: &Context, scope: &Scope, edited: &[&'a Node]) -> Result<Self> {
         let id = match scope {
             Scope::Environment(environment) => environment.id.clone(),
             Scope::Workspace(workspace) => workspace.id.clone(),
@@ -53,7 +54,7 @@ impl History {
             }
         }
         let deploy = deploy.filter(|deploy| deploy.completed() && matches!(scope, Scope::Environment(_)));
-        Ok(Self { builds, deploy: deploy.map(|deploy| deploy.id), scrubber })
+        Ok(Self { edited: ids, builds, deploy: deploy.map(|deploy| deploy.id), scrubber })
     }
 
     /// `changed` is none for a node that is only below a change.
@@ -87,7 +88,7 @@ impl History {
             }
         };
         let Some(changed) = changed.filter(|_| self.deploy.is_none_or(|deploy| deploy > run)) else { return Ok(run) };
-        let sql = build.sql(cx, &node.id, &self.scrubber).await.map_err(|error| error.message)?;
+        let sql = build.sql(cx, &node.id, &self.edited, &self.scrubber).await.map_err(|error| error.message)?;
         let sql = one_line(&sql.into_iter().map(|(_, sql)| sql + ";").collect::<String>());
         match !changed.edits.is_empty()
             && changed.edits.iter().filter(|edit| edit.affects_data()).all(|edit| shows(&sql, node, edit))

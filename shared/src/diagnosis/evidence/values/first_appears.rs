@@ -20,9 +20,9 @@ type Stops = Vec<(ColumnAt, Vec<ColumnAt>)>;
 
 /// A view that only copies a column cannot be where a value starts, though an outer join can start a NULL.
 fn passed_on_from(tracer: &Tracer, rule: &Rule, at: ColumnAt) -> Option<ColumnAt> {
+    let from = tracer.graph.nodes[at.node].is_view().then(|| tracer.copied_from(at))??;
     let makes_nulls = tracer.branches(at.node).first()?.query.as_ref().ok()?.has_outer_join();
-    let is_passed_on = tracer.graph.nodes[at.node].is_view() && !(makes_nulls && *rule == Rule::NotNull);
-    tracer.copied_from(at).filter(|_| is_passed_on)
+    (!makes_nulls || *rule != Rule::NotNull).then_some(from)
 }
 
 fn past_copies(tracer: &Tracer, rule: &Rule, start: ColumnAt) -> ColumnAt {
