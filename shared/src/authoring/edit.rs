@@ -115,8 +115,12 @@ pub(super) fn check_columns(before: &Node, node: &Node) -> Result<()> {
     let lacks_type = |column: &Column| {
         column.data_type.is_empty() || (!node.is_view() && matches!(Type::parse(&column.data_type), Type::Unknown(_)))
     };
-    match node.columns.iter().find(|column| lacks_type(column) && is_new(&column.id)) {
-        Some(column) => Err(bad_input(format!("Give the new column {} a data_type.", column.name))),
+    let starts_storing = before.is_view() && !node.is_view();
+    match node.columns.iter().find(|column| lacks_type(column) && (is_new(&column.id) || starts_storing)) {
+        Some(column) => {
+            let new = if is_new(&column.id) { "new " } else { "" };
+            Err(bad_input(format!("Give the {new}column {} a data_type.", column.name)))
+        }
         None if node.columns.is_empty() => Err(bad_input(format!("{} would have no column.", node.label()))),
         None => Ok(()),
     }

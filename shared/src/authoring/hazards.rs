@@ -6,7 +6,11 @@ use crate::{
     error::Gaps,
     lineage::Graph,
     names::Named,
-    sql::{rename::names_bare_column, scan},
+    sql::{
+        rename::names_bare_column,
+        rule::{UNLIMITED_TEXT, split_type},
+        scan,
+    },
     text::some_of,
 };
 
@@ -97,6 +101,11 @@ fn narrows(old: &str, new: &str) -> bool {
             new_scale < scale || new_digits.saturating_sub(new_scale) < digits.saturating_sub(scale)
         }
         (Type::Text(old), Type::Text(Some(new))) => old.is_none_or(|old| new < old),
+        // Both are at least as long as a text of no stated length.
+        (Type::Text(None), Type::Text(None)) => {
+            let [old, new] = [old, new].map(|text| split_type(text).1.first().copied().unwrap_or(UNLIMITED_TEXT));
+            new < old
+        }
         (Type::Float, Type::Number { .. }) | (Type::Timestamp(_), Type::Date | Type::Time) => true,
         _ => false,
     }
@@ -136,6 +145,7 @@ mod tests {
             ("NUMBER(12,2)", "NUMBER(14, 4)", false),
             ("STRING", "VARCHAR(50)", true),
             ("VARCHAR(16777216)", "text", false),
+            ("VARCHAR(134217728)", "VARCHAR", true),
             ("FLOAT", "NUMBER(38,9)", true),
             ("DOUBLE PRECISION", "SMALLINT", true),
             ("VARCHAR(9)", "CHAR", true),

@@ -101,12 +101,9 @@ pub fn surroundings<'a>(whole: &'a Graph, edited: &[&Node]) -> Vec<&'a Node> {
         ids.contains(&node.id) || dependencies(node).any(|(location, name)| labels.contains(&(location, name)))
     };
     let direct: Vec<NodeAt> = (0..whole.nodes.len()).filter(|at| is_direct(&whole.nodes[*at])).collect();
-    let below = whole.below(&direct).into_iter();
-    let mut kept = BTreeSet::new();
-    for at in direct.iter().copied().chain(below) {
-        kept.extend(whole.parents(at).iter().copied().chain([at]));
-    }
-    for node in direct.iter().map(|at| &whole.nodes[*at]).chain(edited.iter().copied()) {
+    let affected = [whole.below(&direct), direct].concat();
+    let mut kept = BTreeSet::from_iter(affected.iter().copied());
+    for node in affected.iter().map(|at| &whole.nodes[*at]).chain(edited.iter().copied()) {
         let declared = dependencies(node).map(|(location, name)| (location.as_str(), name.as_str()));
         kept.extend(
             declared.chain(node.named_nodes()).filter_map(|(location, name)| whole.at_location(location, name)),
@@ -148,4 +145,29 @@ fn left_by(job: &Job, [before, after]: [&Graph; 2], gaps: &mut Gaps) -> Option<S
     let is_left = |(node, is_picked): &(&Node, bool)| !is_picked && before.with_id(&node.id).is_some_and(|at| old[at]);
     let left = some_of(after.nodes.iter().zip(new).filter(is_left).map(|(node, _)| node.label()), 5);
     (!left.is_empty()).then(|| format!("The job {} would no longer build {left}. set_job changes it.", job.name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn surroundings_hold_what_any_node_below_reads_with_or_without_an_edge() {
+        let node = |name: &str, parents: &[&str], join: &str| {
+            let dependencies = parents.iter().map(|parent| ("L".to_owned(), (*parent).to_owned())).collect();
+            let branches = vec![Branch { dependencies, join: join.to_owned(), ..Branch::default() }];
+            Node {
+                id: Id(name.to_owned()),
+                name: name.to_owned(),
+                location: "L".to_owned(),
+                branches,
+                ..Node::default()
+            }
+        };
+        let mut nodes = Vec::from(["A", "INPUT", "LOOKUP", "APART"].map(|name| node(name, &[], "")));
+        nodes.extend([node("B", &["A"], ""), node("C", &["B", "INPUT"], "FROM {{ ref_no_link('L', 'LOOKUP') }}")]);
+        let whole = graph_of(nodes);
+        let names: Vec<_> = surroundings(&whole, &[&whole.nodes[0]]).into_iter().map(|node| &node.name).collect();
+        assert_eq!(names, ["A", "INPUT", "LOOKUP", "B", "C"]);
+    }
 }

@@ -23,7 +23,13 @@ fn normal_form(sql: &str) -> Vec<String> {
         Some(name) => Quoted(name).to_string(),
         None => sql[token.at.clone()].to_owned(),
     };
-    scan::tokens(sql).iter().map(spelled).collect()
+    let mut words: Vec<String> = scan::tokens(sql).iter().map(spelled).collect();
+    for at in 1..words.len() {
+        if words[at - 1..=at] == ["!", "="] {
+            (words[at - 1], words[at]) = ("<".to_owned(), ">".to_owned());
+        }
+    }
+    words
 }
 
 /// The query for one side, with each `ref()` resolved and no semicolon.

@@ -88,7 +88,10 @@ impl Index {
             tokio::time::sleep(PAUSE).await;
             self.read_on(&mut progress, None).await;
         }
-        if gaps.is_empty() && !was_whole {
+        if !gaps.is_empty() {
+            // It can outlive the pages that it vouches for.
+            self.store.remove(&self.path("whole")).await;
+        } else if !was_whole {
             self.store.overwrite(&self.path("whole"), &Whole { pages: progress.pages }).await.ok();
         }
         gaps.append(progress.flaws.gaps(home.route(None)));

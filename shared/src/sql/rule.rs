@@ -22,7 +22,7 @@ pub struct Target {
 }
 
 /// Snowflake's default length, which is as good as none.
-const UNLIMITED_TEXT: u64 = 16_777_216;
+pub const UNLIMITED_TEXT: u64 = 16_777_216;
 
 /// A type's first word in upper case, and the numbers in its brackets.
 pub fn split_type(data_type: &str) -> (String, Vec<u64>) {

@@ -173,12 +173,13 @@ pub fn factors(select: &mut Select) -> impl Iterator<Item = &mut TableFactor> {
 type OtherName<'a> = &'a mut dyn FnMut(&ObjectName) -> Option<Vec<String>>;
 
 /// Reads each table for which `other` has the parts of another name from there, under the alias that it had.
-/// A table that travels in time stays, since nothing else has its history.
+/// `other` is shown every table, but one that travels in time stays, since nothing else has its history.
 pub fn redirect(tree: &mut impl VisitMut, other: OtherName) {
     walk::edit(tree, |part| {
-        if let Part::Source(TableFactor::Table { name, alias, version: None, .. }) = part
+        if let Part::Source(TableFactor::Table { name, alias, version, .. }) = part
             && let Some(called) = name.0.last().and_then(|part| part.as_ident()).cloned()
             && let Some(parts) = other(name)
+            && version.is_none()
         {
             alias.get_or_insert(TableAlias { explicit: false, name: called, columns: Vec::new(), at: None });
             // Quoted names keep their escapes in these trees.

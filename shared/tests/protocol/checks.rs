@@ -258,6 +258,7 @@ async fn a_query_diff_counts_repeats_and_refuses_what_is_no_comparison() {
         json!({"sql": by_ref["sql"], "base_sql": "select * from dw.b.t", "base": "DW.A", "current": "DW.B"});
     for same in [
         respelled,
+        json!({"sql": "SELECT * FROM DW.A.T WHERE ID != 2", "base_sql": "SELECT * FROM DW.A.T WHERE ID<>2"}),
         json!({"sql": "SELECT * FROM DW.A.T"}),
         json!({"sql": by_ref["sql"], "base": "DW.A", "current": "dw.a"}),
     ] {

@@ -156,3 +156,15 @@ async fn work_whose_holder_falls_silent_is_taken_over() {
     tokio::time::sleep(std::time::Duration::from_secs(3)).await;
     assert_eq!(store.alone("cache", async { 1 }).await, Some(1));
 }
+
+#[tokio::test]
+async fn a_column_is_followed_through_time_travel() {
+    let mut fixture = Fixture::new();
+    fixture.source("T", "ID NUMBER, NET NUMBER", "");
+    fixture.table("INNER", &[("N", "", "S.NET")], "FROM (SELECT NET FROM @T AT(OFFSET => -60)) S");
+    fixture.table("BESIDE", &[("N", "", "D.NET")], "FROM @T AT(OFFSET => -60) D JOIN (SELECT 1 AS ONE) S");
+    fixture.table("PLAIN", &[("N", "", "D.NET")], "FROM @T AT(OFFSET => -60) D");
+    let question = json!({"node": "T", "column": "NET", "direction": "downstream"});
+    let lineage = fixture.serve().await.ok("get_lineage", question).await;
+    assert_eq!(ways(&lineage), json!({"L.INNER": "value", "L.BESIDE": "value", "L.PLAIN": "value"}));
+}

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     fixture::{Fixture, node},
     harness::*,
-    writing::{and, assert_built, in_workspace, writer},
+    writing::{and, assert_built, edit, in_workspace, writer},
 };
 
 async fn plan_with(server: &Server, sql: &str, more: Value) -> Value {
@@ -128,6 +128,10 @@ async fn a_column_needs_a_type_only_where_it_is_stored() {
     assert_has(&plan_with(&server, "select x from v", json!({})).await["open_questions"], "What is the type of X");
     let copy = in_workspace(json!({"name": "T", "node_type": "Stage", "predecessors": "V"}));
     assert_has(server.error("create_workspace_node", copy).await, "Give the new column X a data_type");
+    assert_has(
+        server.error("edit_node", edit("V", json!({"materialization": "table"}))).await,
+        "Give the column X a data_type",
+    );
 }
 
 #[tokio::test]

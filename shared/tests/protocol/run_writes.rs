@@ -143,6 +143,17 @@ async fn waiting_follows_a_run_over_many_fetches_to_its_diagnosis() {
 }
 
 #[tokio::test]
+async fn a_retry_finds_a_fix_in_a_node_that_was_deleted_and_made_again() {
+    let server = operator().await;
+    server.write("edit_node", freight_fix()).await;
+    let made_again = and(&server.raw("FCT_SHIPMENTS").await, json!({"id": "another"}));
+    server.write("delete_node", edit("FCT_SHIPMENTS", json!({}))).await;
+    server.sandbox.change(|world| world.add_node(WORKSPACE, made_again));
+    let preview = server.ok("retry_run", json!({"run_id": demo::BAD_VALUE_RUN})).await;
+    assert_has(&preview["warnings"], "MART.FCT_SHIPMENTS differs from what is deployed");
+}
+
+#[tokio::test]
 async fn a_retry_says_that_it_will_fail_again_and_that_the_fix_is_not_deployed() {
     let server = operator().await;
     let retry = json!({"run_id": demo::BAD_VALUE_RUN, "wait": true});

@@ -136,3 +136,15 @@ async fn a_damaged_index_is_built_again() {
     assert_eq!(server.with(&[]).ok("search_nodes", question).await, sound);
     assert_eq!(server.requests_to("/nodes"), 2);
 }
+
+#[tokio::test]
+async fn a_faulty_listing_in_place_of_a_lost_page_is_not_kept() {
+    let server = Server::on(sandbox::World::generated(14)).await;
+    let everything = json!({"query": "*"});
+    server.ok("search_nodes", everything.clone()).await;
+    fs::remove_file(files(server.store.path()).into_iter().find(|file| file.ends_with("0")).unwrap()).unwrap();
+    server.fault("/nodes", Some(1), sandbox::FaultKind::Body(json!({"data": [], "next": null}).to_string()));
+    let other = server.with(&[]);
+    assert_has(&other.ok("search_nodes", everything.clone()).await["not_checked"], "lists none at all");
+    assert_eq!(other.ok("search_nodes", everything).await["count"], 14);
+}

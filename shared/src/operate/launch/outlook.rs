@@ -119,7 +119,7 @@ impl Undeployed {
         let edited = join_all(workspaces.iter().map(|workspace| as_edited(cx, workspace, &suspects))).await;
         for (workspace, edited) in workspaces.into_iter().zip(edited) {
             let differs = |node: &&&Node| {
-                let twin = edited.with_id(&node.id).map(|at| &edited.nodes[at]);
+                let twin = edited.twin_of(node).map(|at| &edited.nodes[at]);
                 twin.is_some_and(|twin| differs_in_data([&deployed, &edited], [node, twin]))
             };
             let nodes = some_of(suspects.iter().filter(differs).map(|node| node.label()), 5);
@@ -136,10 +136,20 @@ impl Undeployed {
     }
 }
 
-/// A node has the same id in a workspace as where it is deployed, so nothing has to be listed.
-async fn as_edited(cx: &Context, workspace: &Workspace, deployed: &[&Node]) -> Graph {
+/// A node has the same id in a workspace as where it is deployed, unless it was deleted and made again.
+async fn twin_in(cx: &Context, workspace: &Workspace, node: &Node) -> Result<Node> {
     let home = NodeHome::Workspace(workspace.id.clone());
-    let read = join_all(deployed.iter().map(|node| cx.coalesce.node(&home, &node.id))).await;
+    match cx.coalesce.node(&home, &node.id).await {
+        Err(error) if error.kind == ErrorKind::NotFound => {
+            let directory = Box::pin(Scope::Workspace(workspace.clone()).directory(cx)).await?;
+            cx.coalesce.node(&home, &directory.nodes[directory.twin_of(node).ok_or(error)?].id).await
+        }
+        read => read,
+    }
+}
+
+async fn as_edited(cx: &Context, workspace: &Workspace, deployed: &[&Node]) -> Graph {
+    let read = join_all(deployed.iter().map(|node| twin_in(cx, workspace, node)).collect::<Vec<_>>()).await;
     let unread = || deployed.iter().zip(&read).filter_map(|(node, read)| Some((node.label(), read.as_ref().err()?)));
     let mut gaps = Gaps::default();
     if let Some((_, error)) = unread().next() {
