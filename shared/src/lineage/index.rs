@@ -63,7 +63,7 @@ impl Index {
     }
 
     async fn page(&self, number: usize) -> Option<Page> {
-        self.store.read(&self.path(number)).await.ok().flatten()
+        self.store.read_aside(self.path(number)).await.ok().flatten()
     }
 
     pub async fn is_whole(&self) -> bool {

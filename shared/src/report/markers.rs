@@ -96,15 +96,22 @@ impl<'a> Draft<'a> {
             done = range.end;
         }
         linked += &self.text[done..];
-        let (mut shown, mut links) = (String::new(), 0);
+        let (mut shown, mut prose, mut links) = (String::new(), String::new(), 0);
         for event in parse(&format!("{linked}\n\n[end]({})", report.link())) {
             match event {
-                Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => shown += &text,
+                Event::Text(text) | Event::Code(text) => {
+                    shown += &text;
+                    prose += &text;
+                }
+                Event::Html(text) | Event::InlineHtml(text) => shown += &text,
                 Event::Start(Tag::Link { dest_url, .. }) => links += usize::from(dest_url.starts_with(&report.link())),
                 _ => {}
             }
         }
-        if has_marker(&shown) {
+        // A page shows HTML as text, and a pull request hides its tags.
+        let untagged: String =
+            shown.split('<').map(|part| part.split_once('>').map_or(part, |(_, after)| after)).collect();
+        if has_marker(&shown) || has_marker(&untagged) || has_marker(&prose) {
             Err(
                 "Something reads as a marker but is not written as one. Write {{run:<result_id>}} with two braces each side, and no escapes or formatting inside.",
             )

@@ -54,6 +54,34 @@ fn split(record: &[u8]) -> Option<(Header, &[u8])> {
     Some((serde_json::from_slice(header).ok()?, body))
 }
 
+/// S3 removes expired objects late, so the expiry is checked here.
+fn decode<T: DeserializeOwned>(path: &str, record: &[u8]) -> Result<Option<T>> {
+    let damaged =
+        || ErrorKind::BadReply.because(format!("The stored record {path} is damaged. Repeat the call that made it."));
+    let (header, body) = split(record).ok_or_else(damaged)?;
+    if header.version > FORMAT_VERSION {
+        return Err(ErrorKind::BadReply
+            .because(format!("The stored record {path} is from a newer Plumbline. Upgrade this one.")));
+    }
+    if header.is_expired() {
+        return Ok(None);
+    }
+    // The size is allocated before anything is unpacked, and LZ4 cannot shrink by more than 255 to 1.
+    if header.lz4 && lz4_flex::block::uncompressed_size(body).is_ok_and(|(size, _)| size / 255 > body.len()) {
+        return Err(damaged());
+    }
+    if header.packed.is_some_and(|checksum| checksum != crc32fast::hash(body)) {
+        return Err(damaged());
+    }
+    let expanded = header.lz4.then(|| lz4_flex::decompress_size_prepended(body)).transpose().map_err(|_| damaged())?;
+    let body = expanded.as_deref().unwrap_or(body);
+    let read = match header.packed {
+        Some(_) => postcard::from_bytes(body).ok(),
+        None => std::str::from_utf8(body).ok().and_then(|text| serde_json::from_str(text).ok()),
+    };
+    read.map(Some).ok_or_else(damaged)
+}
+
 #[derive(Clone)]
 pub struct Store {
     objects: Arc<dyn ObjectStore>,
@@ -115,35 +143,15 @@ impl Store {
         self.objects.put(&path.into(), record.into()).await.map(drop).map_err(|error| unusable("written", &error))
     }
 
-    /// S3 removes expired objects late, so the expiry is checked here.
     pub async fn read<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
         let Some(record) = self.bytes(path).await? else { return Ok(None) };
-        let damaged = || {
-            ErrorKind::BadReply.because(format!("The stored record {path} is damaged. Repeat the call that made it."))
-        };
-        let (header, body) = split(&record).ok_or_else(damaged)?;
-        if header.version > FORMAT_VERSION {
-            return Err(ErrorKind::BadReply
-                .because(format!("The stored record {path} is from a newer Plumbline. Upgrade this one.")));
-        }
-        if header.is_expired() {
-            return Ok(None);
-        }
-        // The size is allocated before anything is unpacked, and LZ4 cannot shrink by more than 255 to 1.
-        if header.lz4 && lz4_flex::block::uncompressed_size(body).is_ok_and(|(size, _)| size / 255 > body.len()) {
-            return Err(damaged());
-        }
-        if header.packed.is_some_and(|checksum| checksum != crc32fast::hash(body)) {
-            return Err(damaged());
-        }
-        let expanded =
-            header.lz4.then(|| lz4_flex::decompress_size_prepended(body)).transpose().map_err(|_| damaged())?;
-        let body = expanded.as_deref().unwrap_or(body);
-        let read = match header.packed {
-            Some(_) => postcard::from_bytes(body).ok(),
-            None => std::str::from_utf8(body).ok().and_then(|text| serde_json::from_str(text).ok()),
-        };
-        read.map(Some).ok_or_else(damaged)
+        decode(path, &record)
+    }
+
+    /// For large records. Several are then unpacked at once, and hold up no other call.
+    pub async fn read_aside<T: DeserializeOwned + Send + 'static>(&self, path: String) -> Result<Option<T>> {
+        let Some(record) = self.bytes(&path).await? else { return Ok(None) };
+        tokio::task::spawn_blocking(move || decode(&path, &record)).await.map_err(Error::internal)?
     }
 
     /// For a record that nothing cites. One that cannot be removed expires.

@@ -99,6 +99,8 @@ async fn nothing_unchecked_can_pass_for_a_citation() {
         ("\\{\\{run:ID\\}\\}", "reads as a marker"),
         ("{{r&#117;n:ID}}", "reads as a marker"),
         ("{{**run**:ID}}", "reads as a marker"),
+        ("{{<b title='>'>ru</b>n:ID}}", "reads as a marker"),
+        ("<div>{{<b>run</b>:ID}}</div>", "reads as a marker"),
         ("{{r\u{200b}un:ID}}", "reads as a marker"),
         ("```sql\n-- {{run:ID}}\n```", "inside code"),
         ("`see {{run:ID}}`", "inside code"),
